@@ -1,0 +1,1 @@
+"""Configs, the train and eval steps, the one loop that runs them, and its checkpoints."""
