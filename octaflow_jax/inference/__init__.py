@@ -1,0 +1,1 @@
+"""Stored models, and prediction with them at any size."""
