@@ -1,0 +1,1 @@
+"""Masks to numbers, as pure functions. `measures.measure` joins them all."""
