@@ -1,0 +1,1 @@
+"""Synthetic scans with known truth, and band-free ODT from real pairs."""
