@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from octaflow_jax.inference import compilation
 from octaflow_jax.models.layers import DERIVED
 from octaflow_jax.models.network import Network, Outputs
 
@@ -27,6 +28,11 @@ def _derive(network: Network, variables: Variables, tile: jax.Array) -> Variable
     return _forward(network, variables, tile)[1]
 
 
+@functools.cache
+def _compiled_forward() -> Any:
+    return jax.jit(_forward, static_argnums=0, compiler_options=compilation.options())
+
+
 class Runner:
     """Call it from several threads to keep several devices busy.
 
@@ -45,7 +51,7 @@ class Runner:
         try:
             if device not in self._placed:
                 self._placed[device] = self._place(device, tile)
-            return jax.device_get(_forward(self._network, self._placed[device], tile)[0])
+            return jax.device_get(_compiled_forward()(self._network, self._placed[device], tile)[0])
         finally:
             self._free.put(device)
 

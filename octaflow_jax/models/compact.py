@@ -29,8 +29,8 @@ class Compact(Network):
     """
 
     heads: tuple[str, ...] = ("speed", "vessels")
-    widths: tuple[int, ...] = (24, 48, 64, 64)
-    depths: tuple[int, ...] = (1, 1, 2, 1)
+    widths: tuple[int, ...] = (16, 32, 48, 64, 64)
+    depths: tuple[int, ...] = (1, 2, 1, 1, 1)
     branches: int = 3
     scale: tuple[int, int] | None = None
 
