@@ -10,6 +10,8 @@ NETWORKS = {
     "octaflow": "OctaFlow",
     "newcrfs": "NeWCRFs",
     "compact": "Compact",
+    "octanet": "OctaNet",
+    "faznet": "FazNet",
 }
 """Each network's module in this package, and its class."""
 

@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from octaflow_jax.errors import InputError
 from octaflow_jax.simulation import retina_anatomy as anatomy
-from octaflow_jax.simulation.retina_imaging import acquire, smooth_noise
+from octaflow_jax.simulation.noise import grain, smooth_field
+from octaflow_jax.simulation.retina_imaging import acquire
 
 LAYERS = ("superficial", "deep", "inner")
 """The slabs that can be projected; "inner" is the other two together."""
@@ -145,11 +146,11 @@ def _project(
         layer != "deep"
     )
     if rng.random() < 0.3:
-        patches = smooth_noise(rng, canvas.size, canvas.field.side / rng.uniform(0.2, 0.5))
+        patches = smooth_field(rng, zone.shape, rng.uniform(0.2, 0.5) / pixel)
         perfused = perfused * np.clip(3 * (rng.uniform(0.8, 1.8) - patches), 0, 1)
     cover, signal = _capillaries(rng, canvas, faz, layer, perfused, thinnest)
     haze = ndimage.gaussian_filter(signal, 0.03 / pixel)
-    haze *= np.exp(0.35 * smooth_noise(rng, canvas.size, canvas.size / 2.5))
+    haze *= np.exp(0.3 * grain(rng, zone.shape, 1, 1))
     signal = level * (signal + rng.uniform(0, 1.8) * haze * (1 - cover))
 
     if layer == "deep" and rng.random() < 0.65:  # Projections are removed and may leave shadows.

@@ -1,14 +1,9 @@
 """What a clinical device makes of the retina's flow signal: blur, speckle, shadows and motion."""
 
 import numpy as np
-from PIL import Image
 from scipy import ndimage
 
-
-def smooth_noise(rng: np.random.Generator, size: int, cells: float) -> np.ndarray:
-    """A random field [size, size] of about unit deviation, with `cells` bumps along a side."""
-    coarse = rng.standard_normal((int(cells) + 2,) * 2, np.float32)
-    return np.asarray(Image.fromarray(coarse).resize((size, size), Image.Resampling.BICUBIC))
+from octaflow_jax.simulation import noise
 
 
 def acquire(
@@ -19,9 +14,7 @@ def acquire(
     poor = rng.beta(1.2, 2.2)  # 0 is an averaged, well-focused scan and 1 a barely usable one.
 
     def grain() -> np.ndarray:
-        noise = rng.standard_normal(signal.shape, np.float32)
-        noise = ndimage.gaussian_filter(noise, rng.uniform(0.3, 0.65, 2))
-        return noise / noise.std()
+        return noise.grain(rng, (size, size), *rng.uniform(0.3, 0.65, 2))
 
     image = ndimage.gaussian_filter(signal, rng.uniform(0.25, 0.6) + 0.6 * poor * rng.random())
     speckle = rng.uniform(0.12, 0.3) + (0.7 if deep else 0.4) * poor
@@ -49,7 +42,8 @@ def acquire(
 
 def _illumination(rng: np.random.Generator, size: int, poor: float) -> np.ndarray:
     """Vignetting, the shadows of floaters, and the steps and flicker between lines."""
-    gain = np.exp((0.05 + 0.4 * poor) * smooth_noise(rng, size, rng.uniform(0, 3)))
+    uneven = noise.smooth_field(rng, (size, size), size * rng.uniform(0.25, 0.7))
+    gain = np.exp((0.05 + 0.35 * poor) * uneven)
     y, x = np.ogrid[0 : 1 : size * 1j, 0 : 1 : size * 1j]
     for _ in range(rng.poisson(poor)):
         (top, left), (tall, wide) = rng.random(2), rng.uniform(0.03, 0.15, 2)

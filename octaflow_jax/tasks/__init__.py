@@ -8,6 +8,10 @@ from octaflow_jax.tasks.task import Task
 
 TASKS = {
     "flow": "Flow",
+    "vessels": "Vessels",
+    "faz": "Faz",
+    "artery_vein": "ArteryVein",
+    "retina": "Retina",
 }
 """Each task's module in this package, and its class."""
 

@@ -1,6 +1,6 @@
 """Probability maps to masks: the one rule that both scoring and measuring use."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -71,3 +71,19 @@ def to_masks(
         candidates = masks["faz"] if valid is None else masks["faz"] & valid
         masks["faz"] = single_faz(candidates, maps["faz"])
     return masks if valid is None else {name: mask & valid for name, mask in masks.items()}
+
+
+def kind_of_label(labels: Sequence[np.ndarray]) -> str:
+    """Which mask a data set's boolean labels are, from their shape.
+
+    A FAZ is a blob, nearly all of whose pixels are interior. Capillaries enclose many hundreds of
+    small gaps, where large vessels enclose a few dozen.
+    """
+    labels = [label for label in labels if label.any()] or [np.ones((8, 8), bool)]
+    interior = np.median(
+        [ndimage.binary_erosion(x, border_value=1).sum() / x.sum() for x in labels]
+    )
+    gaps = np.median([ndimage.label(~x)[1] for x in labels])
+    if interior > 0.8 and gaps < 5:
+        return "faz"
+    return "vessels" if gaps > 300 else "large_vessels"

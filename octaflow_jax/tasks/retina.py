@@ -1,0 +1,68 @@
+"""Large vessels, all vessels and the FAZ, learned from data sets that each label only some."""
+
+import dataclasses
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy import ndimage
+
+from octaflow_jax.tasks import other_devices
+from octaflow_jax.tasks.segmentation import UNKNOWN, Segmentation
+from octaflow_jax.tasks.task import Arrays, Example
+
+
+@dataclasses.dataclass(frozen=True)
+class Retina(Segmentation):
+    """A missing label is filled in where the others imply it, and is otherwise left out.
+
+    Attributes:
+        varied: The chance of each strong augmentation; see `other_devices.vary`.
+        empty: The chance that an example is replaced by noise, in which there is nothing to find.
+        fovea_reach: A scan with no FAZ label has no FAZ further from its centre than this share of
+            its side. Use 1 for scans that are not aimed at the fovea.
+        generated_weight: The weight of the vessel labels of generated scans, which are known by
+            their having artery labels too. Widths then follow the other data sets' labels.
+    """
+
+    name: ClassVar[str] = "retina"
+    dice_smoothing: ClassVar[float] = 20.0
+
+    heads: tuple[str, ...] = ("large_vessels", "vessels", "faz")
+    scale: tuple[int, int] | None = (304, 320)
+    dice_weight: float = 1.0
+    varied: float = 0.4
+    empty: float = 0.01
+    fovea_reach: float = 0.27
+    generated_weight: float = 0.3
+
+    def labels(self, example: Example) -> Arrays:
+        shape = example["valid"].shape
+        nowhere = np.zeros(shape, bool)
+        large, vessels = example.get("large_vessels", nowhere), example.get("vessels")
+        avascular = ndimage.binary_erosion(example.get("faz", nowhere), iterations=3)
+        rows, columns = np.ogrid[-0.5 : 0.5 : shape[0] * 1j, -0.5 : 0.5 : shape[1] * 1j]
+        outlying = np.hypot(rows, columns) > self.fovea_reach
+        implied = {  # Where each mask is surely absent, and where it is surely present.
+            "large_vessels": (avascular if vessels is None else ~vessels, nowhere),
+            "vessels": (avascular, ndimage.binary_erosion(large)),
+            "faz": (outlying | (large if vessels is None else vessels), nowhere),
+        }
+        partial = {head: np.select(implied[head], (0, 1), UNKNOWN) for head in self.heads}
+        return {k: v.astype(np.int8) for k, v in partial.items()} | super().labels(example)
+
+    def prepare(self, example: Example) -> Arrays:
+        arrays = super().prepare(example)
+        for head in {"large_vessels", "vessels"} & set(self.heads):
+            if "arteries" in example or head not in example:
+                arrays[f"{head}_weight"] = np.float32(self.generated_weight)
+        return arrays
+
+    def augment(self, key: jax.Array, arrays: Arrays) -> Arrays:
+        keys = jax.random.split(key, 3)
+        arrays = other_devices.vary(keys[0], arrays, self.heads, self.varied)
+        chance, level, spread = jax.random.uniform(keys[1], (3,))
+        noise = 200 * level**3 + 14 * spread * jax.random.normal(keys[2], arrays["image"].shape)
+        empty = {"image": jnp.clip(noise, 0, 255)} | dict.fromkeys(self.heads, 0)
+        return arrays | {k: jnp.where(chance < self.empty, v, arrays[k]) for k, v in empty.items()}
