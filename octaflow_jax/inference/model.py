@@ -64,6 +64,12 @@ class Model:
         """`predict` for each image in order, over all local devices, holding few at a time."""
         return ordered_map(self.predict, images, jax.local_device_count() + 1)
 
+    def predict_scan(self, scan: io.Scan) -> Prediction:
+        """Predicts a scan's region. Its ignored pixels are hidden from the network."""
+        if scan.valid is None:
+            return self.predict_pixels(scan.pixels)
+        return self.predict_pixels(np.where(scan.valid, scan.pixels, scan.pixels[scan.valid].min()))
+
     def predict_pixels(self, pixels: np.ndarray) -> Prediction:
         """Predicts float32 pixels that are known to be on the scale 0…255, such as a `Scan`'s."""
         shape = pixels.shape[:2]

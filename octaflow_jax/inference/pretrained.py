@@ -10,7 +10,7 @@ SWIN_TINY = "timm/swin_tiny_patch4_window7_224.ms_in1k"
 
 
 def swin_encoder(source: str | os.PathLike[str] = SWIN_TINY, **options: Any) -> dict[str, Any]:
-    """`{"encoder": parameters}` from a hub name or a file; `options` give a size other than Swin-T."""
+    """`{"encoder": parameters}` from a hub name or a file; `options` give another size."""
     shapes = {"encoder": published.parameter_shapes(**options)["encoder"]}
     return published.import_parameters(
         published.imagenet_names(hub_or_file(source)), shapes, source

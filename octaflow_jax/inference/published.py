@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -62,11 +63,16 @@ def parameter_shapes(**options: Any) -> dict[str, Any]:
     ]
 
 
-def import_parameters(tensors: Tensors, shapes: dict[str, Any], source: object) -> dict[str, Any]:
+def import_parameters(
+    tensors: Tensors,
+    shapes: dict[str, Any],
+    source: object,
+    name_of: Callable[[str], str] = published_name,
+) -> dict[str, Any]:
     """Parameters like `shapes` from published tensors; every one that does not fit is named."""
     params, problems, used = {}, {}, set()
     for path, leaf in traverse_util.flatten_dict(shapes, sep=".").items():
-        name = published_name(path)
+        name = name_of(path)
         used.add(name)
         shape, axes = _layout(path, leaf.shape)
         # Queries, keys and values are published as one tensor, with a letter for each.

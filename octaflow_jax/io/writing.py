@@ -44,8 +44,16 @@ def write_json(path: PathLike, content: Any) -> None:
     write_text(path, json.dumps(_plain(content), indent=2, ensure_ascii=False, default=str) + "\n")
 
 
-def write_png(path: PathLike, image: np.ndarray, text: Mapping[str, str] | None = None) -> None:
-    """Writes bool (as 0 and 255), uint8 or uint16 grey, or uint8 RGB(A), with text metadata."""
+def write_png(
+    path: PathLike,
+    image: np.ndarray,
+    text: Mapping[str, str] | None = None,
+    palette: np.ndarray | None = None,
+) -> None:
+    """Writes bool (as 0 and 255), uint8 or uint16 grey, or uint8 RGB(A), with text metadata.
+
+    With a `palette` of uint8 colours [N, 3], the image holds indices into it.
+    """
     if image.dtype == bool:
         image = np.where(image, np.uint8(255), np.uint8(0))
     if image.dtype not in (np.uint8, np.uint16):
@@ -54,7 +62,10 @@ def write_png(path: PathLike, image: np.ndarray, text: Mapping[str, str] | None 
     for key, value in (text or {}).items():
         metadata.add_text(key, value.encode(errors="backslashreplace").decode())
     encoded = io.BytesIO()
-    Image.fromarray(image).save(encoded, "PNG", pnginfo=metadata, compress_level=1)
+    picture = Image.fromarray(image)
+    if palette is not None:
+        picture.putpalette(palette.tobytes())
+    picture.save(encoded, "PNG", pnginfo=metadata, compress_level=1)
     write_bytes(path, encoded.getvalue())
 
 

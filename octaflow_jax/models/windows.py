@@ -5,6 +5,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.typing import DTypeLike
 
 from octaflow_jax.models import products
@@ -71,5 +72,8 @@ def attend(
     if products.on_cpu():  # Rounding costs more than it saves on products this small.
         dtype = jnp.float32
     logits = products.einsum("...qc,...kc->...qk", queries, keys, dtype).astype(jnp.float32)
-    weights = jax.nn.softmax(logits * HEAD_WIDTH**-0.5 + bias)
-    return products.einsum("...qk,...kc->...qc", weights, values, dtype)
+    logits = logits * HEAD_WIDTH**-0.5 + bias
+    weights = jnp.exp(logits - lax.stop_gradient(logits.max(-1, keepdims=True)))
+    # Dividing the 32 results rather than the T weights saves a pass over the largest array.
+    total = weights.sum(-1, keepdims=True)
+    return products.einsum("...qk,...kc->...qc", weights, values, dtype) / total
