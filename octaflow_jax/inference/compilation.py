@@ -1,11 +1,21 @@
-"""Keeps compiled code between runs."""
+"""Keeps traced and compiled code between runs."""
 
+import contextlib
 import functools
+import hashlib
 import os
 import pathlib
+from collections.abc import Callable
 from typing import Any
 
+import flax
 import jax
+
+from octaflow_jax import io
+
+
+def cache_folder() -> pathlib.Path:
+    return pathlib.Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "octaflow"
 
 
 def enable_cache() -> None:
@@ -14,9 +24,37 @@ def enable_cache() -> None:
     JAX warns and compiles afresh where the folder cannot be written.
     """
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        root = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-        jax.config.update("jax_compilation_cache_dir", str(root / "octaflow" / "compiled"))
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+def traced(function: Callable[..., Any], name: str, *arguments: Any) -> jax.export.Exported:
+    """`function` traced for arguments of these shapes, from the cache if an earlier run did so.
+
+    JAX's own cache spares the compiler but not the tracing, which for a bundled model takes as long
+    as ten predictions. `name` must tell the function from all others in this package's source.
+    """
+    shapes = jax.tree.map(lambda array: (array.shape, str(array.dtype)), arguments)
+    key = hashlib.sha256(repr((name, shapes, _environment())).encode()).hexdigest()
+    path = cache_folder() / "traced" / key
+    with contextlib.suppress(OSError):
+        content = path.read_bytes()
+        if hashlib.sha256(content[32:]).digest() == content[:32]:
+            return jax.export.deserialize(bytearray(content[32:]))
+    abstract = jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype), arguments)
+    exported = jax.export.export(jax.jit(function))(*abstract)
+    with contextlib.suppress(OSError):  # Without a cache, it is only slower.
+        content = bytes(exported.serialize())
+        io.write_bytes(path, hashlib.sha256(content).digest() + content)
+    return exported
+
+
+@functools.cache
+def _environment() -> tuple[object, ...]:
+    package = pathlib.Path(__file__).parents[1]
+    sources = [*sorted(package.glob("models/*.py")), package / "inference" / "runner.py"]
+    source = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return source, jax.__version__, flax.__version__, jax.default_backend()
 
 
 @functools.cache

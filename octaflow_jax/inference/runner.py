@@ -2,6 +2,7 @@
 
 import functools
 import queue
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -14,23 +15,12 @@ from octaflow_jax.models.network import Network, Outputs
 Variables = dict[str, Any]
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _forward(network: Network, variables: Variables, tile: jax.Array) -> tuple[Outputs, Variables]:
+def forward(network: Network, variables: Variables, tile: jax.Array) -> tuple[Outputs, Variables]:
     """The maps of one tile, and the `DERIVED` collection if `variables` lack it."""
     lacking = [] if DERIVED in variables else [DERIVED]
     outputs: Any
     outputs, derived = network.apply(variables, tile[None], mutable=lacking)
     return {name: outputs[name][0] for name in network.maps}, derived
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _derive(network: Network, variables: Variables, tile: jax.Array) -> Variables:
-    return _forward(network, variables, tile)[1]
-
-
-@functools.cache
-def _compiled_forward() -> Any:
-    return jax.jit(_forward, static_argnums=0, compiler_options=compilation.options())
 
 
 class Runner:
@@ -42,6 +32,7 @@ class Runner:
     def __init__(self, network: Network, variables: Variables) -> None:
         self._network, self._variables = network, variables
         self._placed: dict[jax.Device, Variables] = {}
+        self._by_shape: dict[tuple[int, ...], Callable[..., Any]] = {}
         self._free: queue.LifoQueue[jax.Device] = queue.LifoQueue()
         for device in reversed(jax.local_devices()):
             self._free.put(device)
@@ -51,13 +42,21 @@ class Runner:
         try:
             if device not in self._placed:
                 self._placed[device] = self._place(device, tile)
-            return jax.device_get(_compiled_forward()(self._network, self._placed[device], tile)[0])
+            variables = self._placed[device]
+            if tile.shape not in self._by_shape:
+                call = self._trace(variables, tile).call
+                self._by_shape[tile.shape] = jax.jit(call, compiler_options=compilation.options())
+            return jax.device_get(self._by_shape[tile.shape](variables, tile)[0])
         finally:
             self._free.put(device)
 
+    def _trace(self, variables: Variables, tile: np.ndarray) -> jax.export.Exported:
+        function = functools.partial(forward, self._network)
+        return compilation.traced(function, repr(self._network), variables, tile)
+
     def _place(self, device: jax.Device, tile: np.ndarray) -> Variables:
         variables = jax.device_put(self._variables, device)
-        # Where nothing is derived, the prediction reuses this trace.
-        if _forward.eval_shape(self._network, variables, tile)[1]:
-            variables |= _derive(self._network, variables, tile)
+        exported = self._trace(variables, tile)
+        if len(exported.out_avals) > len(self._network.maps):
+            variables |= jax.jit(lambda *arguments: exported.call(*arguments)[1])(variables, tile)
         return variables

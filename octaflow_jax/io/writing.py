@@ -7,6 +7,7 @@ import json
 import math
 import re
 import uuid
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -65,7 +66,8 @@ def write_png(
     picture = Image.fromarray(image)
     if palette is not None:
         picture.putpalette(palette.tobytes())
-    picture.save(encoded, "PNG", pnginfo=metadata, compress_level=1)
+    # On speckle, run-length matching is both quicker and smaller than zlib's search.
+    picture.save(encoded, "PNG", pnginfo=metadata, compress_level=1, compress_type=zlib.Z_RLE)
     write_bytes(path, encoded.getvalue())
 
 
