@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -117,11 +117,14 @@ class Flow(Task):
             terms["ordinal"] = self.ordinal_weight * mean("ordinal", "images")
         return terms
 
-    def infer(self, network: Callable[[jax.Array], Arrays], images: jax.Array) -> Arrays:
+    def infer(self, network: Callable[[Any], Arrays], images: Any) -> Arrays:
         speed = network(images)["speed"]
         if self.protocol == "published":
             speed = flip_blend(speed, network(images[..., ::-1])["speed"][..., ::-1])
         return {"speed": speed}
+
+    def predict(self, model: Callable[[np.ndarray], Arrays], example: Example) -> Arrays:
+        return self.infer(model, self.prepare(example)["image"])
 
     def scores(self, maps: Arrays, arrays: Arrays) -> Arrays:
         return flow_scores(maps["speed"], arrays["speed"], arrays["valid"])

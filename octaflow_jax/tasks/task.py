@@ -4,7 +4,7 @@ An example is a dict of arrays [H, W] for one scan; a batch stacks them to [B, H
 
     training:    prepare → cut (host) → augment (device) → network → loss_sums → loss
     validation:  prepare → pad (host) → infer → scores (device)
-    `evaluate`:  the model's prediction → report, panels (host)
+    `evaluate`:  predict → report, panels (host)
 """
 
 import dataclasses
@@ -77,6 +77,10 @@ class Task:
     def scores(self, maps: Arrays, arrays: Arrays) -> Arrays:
         """The metrics of one image over its `valid` pixels; NaN for one that it does not have."""
         raise NotImplementedError
+
+    def predict(self, model: Callable[[np.ndarray], Arrays], example: Example) -> Arrays:
+        """The maps that `evaluate` scores, from a model that takes one image of any size."""
+        return model(example["image"])
 
     def report(self, maps: Arrays, example: Example) -> dict[str, float]:
         """The metrics that `evaluate` gives for one scan. They may include slow, host-only ones."""

@@ -4,7 +4,14 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from octaflow_jax.errors import InputError
 from octaflow_jax.tasks.task import Task
+
+
+def _check(config: object, names: tuple[str, ...], least: float, most: float = 2**31 - 1) -> None:
+    for name in names:
+        if not least <= getattr(config, name) <= most:
+            raise InputError(f"{name} is from {least} to {most}, not {getattr(config, name)}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +42,10 @@ class Optimizer:
     weight_decay: float = 0.0
     clip: float = 0.0
     average: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check(self, ("rate", "final_rate", "l2", "weight_decay", "clip"), 0)
+        _check(self, ("warmup", "beta1", "beta2", "average"), 0, 1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,3 +98,8 @@ class Config:
     remat: bool = False
     stages: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
     note: str = ""
+
+    def __post_init__(self) -> None:
+        _check(self, ("batch_size", "epochs", "validations", "checkpoints"), 1)
+        _check(self, ("steps", "seed"), 0)
+        _check(self, ("select_after",), 0, 1)

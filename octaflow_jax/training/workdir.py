@@ -1,0 +1,86 @@
+"""A workdir belongs to one run: its config and data are recorded, and only they may resume it.
+
+run.json       the config, and a digest of each split
+checkpoints/   the last two states, by Orbax
+log.jsonl      losses and validation scores; the same with pictures in tensorboard/
+model/         the selected weights, as a model folder
+"""
+
+import contextlib
+import fnmatch
+import json
+import pathlib
+from collections.abc import Iterator
+from typing import Any
+
+import filelock
+
+from octaflow_jax import io
+from octaflow_jax.errors import InputError
+from octaflow_jax.training import devices
+
+FORMAT_VERSION = 1
+RECORD, LOCK = "run.json", ".lock"
+
+FREE = (
+    "remat",
+    "checkpoints",
+    "data.*.path",
+    "data.*.in_memory",
+    "data.*.prepared",
+)
+"""The settings that may change on resuming, because the result does not depend on them."""
+
+
+@contextlib.contextmanager
+def claim(
+    workdir: pathlib.Path, settings: dict[str, Any], exclusive: bool = True
+) -> Iterator[None]:
+    """Holds the workdir for the run with these flat settings, refusing any other run's folder."""
+    recorded = read_settings(workdir)
+    if recorded is not None:
+        _check_same(workdir, recorded, settings)
+    elif workdir.exists() and any(not path.name.startswith(".") for path in workdir.iterdir()):
+        raise InputError(f"{workdir} holds other files; give a new or empty folder as --workdir")
+    devices.wait_for_hosts("workdir checked")
+    with contextlib.ExitStack() as held:
+        if devices.is_first_host():
+            io.mark_output(workdir)
+            if exclusive and isinstance(workdir, pathlib.Path):  # Cloud storage has no locks.
+                try:
+                    held.enter_context(filelock.FileLock(workdir / LOCK, blocking=False))
+                except filelock.Timeout:
+                    raise InputError(f"{workdir} is in use by another run") from None
+            record = {"format_version": FORMAT_VERSION, "settings": settings}
+            io.write_json(workdir / RECORD, record)
+        yield
+
+
+def read_settings(workdir: pathlib.Path) -> dict[str, Any] | None:
+    """What the workdir's run was started with, if it has one."""
+    if not (workdir / RECORD).exists():
+        return None
+    try:
+        record = json.loads((workdir / RECORD).read_bytes())
+        if record["format_version"] <= FORMAT_VERSION:
+            return dict(record["settings"])
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{workdir / RECORD} is damaged ({error!r})") from error
+    raise InputError(
+        f"{workdir} has format {record['format_version']} and this release reads up to "
+        f"{FORMAT_VERSION}; upgrade octaflow-jax"
+    )
+
+
+def _check_same(workdir: pathlib.Path, recorded: dict[str, Any], settings: dict[str, Any]) -> None:
+    conflicts = [
+        f"{path} was {recorded.get(path)!r} and is now {settings.get(path)!r}"
+        for path in recorded | settings
+        if recorded.get(path) != settings.get(path)
+        and not any(fnmatch.fnmatchcase(path, free) for free in FREE)
+    ]
+    if conflicts:
+        raise InputError(
+            f"{workdir} belongs to another run: {'; '.join(conflicts[:5])}. Give a new --workdir; "
+            f"to go on from this one's model, add --init {workdir}"
+        )
