@@ -1,8 +1,15 @@
 from .errors import InputError as InputError
+from .evaluation import Evaluation as Evaluation
+from .evaluation import evaluate as evaluate
+from .experiments import Experiment as Experiment
+from .experiments import configure as configure
+from .experiments import run_experiment as run_experiment
+from .experiments import train as train
 from .inference.model import Model as Model
 from .inference.model import Prediction as Prediction
 from .inference.model import load_model as load_model
 from .inference.published import convert as convert
 from .prediction import predict as predict
+from .training.config import Config as Config
 
 __version__: str
