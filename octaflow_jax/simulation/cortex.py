@@ -72,10 +72,11 @@ def simulate_pair(
     shape = (shape[0], shape[1])
     choices, anatomy, optics, doppler = np.random.default_rng(seed).spawn(4)
     awake = {"anesthetized": False, "awake": True, "mixed": choices.random() < 0.5}[state]
-    size = vessel_size * np.exp(0.1 * variety * choices.uniform(-1.7, 1.7))
-    tissue = grow_tissue(anatomy, shape, size, awake, speed_scale)
+    size = float(vessel_size * np.exp(0.1 * variety * choices.uniform(-1.7, 1.7)))
+    arousal = choices.uniform(0.5, 1) if awake else choices.uniform(0, 0.5)
+    tissue = grow_tissue(anatomy, shape, size, arousal, speed_scale)
     octa = imaging.angiogram(optics, tissue, awake, contrast, variety)
-    odt = imaging.doppler(doppler, tissue, awake)
+    odt = imaging.doppler(doppler, tissue)
     speed = tissue.speed
     if choices.random() < 0.08 * (variety - 1):
         scanned = imaging.scanned_region(choices, shape)

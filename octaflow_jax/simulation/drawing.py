@@ -82,8 +82,3 @@ def footprint(vessels: Vessels, shape: tuple[int, int], margin: float = 0.5) -> 
             hits.append((pixel, node, along.ravel()[near], np.sqrt(squared.ravel()[near])))
     pixel, node, along, distance = map(np.concatenate, zip(*hits, strict=True))
     return Footprint(shape, pixel, node, vessels.parent[node], along, distance)
-
-
-def coverage(vessels: Vessels, hits: Footprint) -> np.ndarray:
-    """[K], about the share of each pixel that lies inside the vessel: 0.5 on the wall."""
-    return np.clip(hits.take(vessels.radius) + 0.5 - hits.distance, 0, 1)

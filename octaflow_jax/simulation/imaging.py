@@ -19,42 +19,55 @@ def angiogram(
     def varied(typical: float, spread: float) -> float:
         return float(typical * np.exp(variety * spread * rng.uniform(-1.7, 1.7)))
 
-    light = smooth_field(rng, shape, rng.uniform(150, 400))
-    blur = varied(0.85, 0.15)
-    sharp = ndimage.gaussian_filter(tissue.signal, (blur, 1.2 * blur), truncate=2.5)
-    halo = ndimage.uniform_filter(ndimage.uniform_filter(sharp, 5), 7)
+    light = smooth_field(rng, shape, rng.uniform(150, 400)).clip(-2.5, 1.2)
+    blur = varied(0.8, 0.2)
+    sharp = ndimage.gaussian_filter(tissue.signal, (blur, 1.4 * blur), truncate=2.5)
+    halo = ndimage.uniform_filter(ndimage.uniform_filter(sharp, 7), 11)
     # Where the light is poor the focus is too.
-    defocus = np.clip(0.15 - 0.12 * light, 0, 0.6)
-    vessels = sharp + defocus * (halo - sharp)
-    haze = varied(0.17 if awake else 0.07, 0.25) * np.exp(0.3 * smooth_field(rng, shape, 120))
-    background = haze + varied(0.42, 0.15) * tissue.deep_signal + varied(0.2, 0.25) * halo
-    background += _specks(rng, shape)
+    vessels = sharp + np.clip(0.12 - 0.12 * light, 0, 0.6) * (halo - sharp)
+    haze = varied(0.065 + 0.12 * tissue.arousal, 0.25) * np.exp(
+        0.25 * smooth_field(rng, shape, 120)
+    )
+    background = (
+        haze
+        + varied(0.42 + 0.08 * tissue.arousal, 0.1) * tissue.deep_signal
+        + varied(0.42, 0.15) * halo
+    )
+    background *= 1 - 0.45 * np.minimum(halo, 1)
     if awake or rng.random() < 0.25:
-        stripes = _stripes(rng, shape, varied(1 if awake else 0.3, 0.3))
+        stripes = _stripes(rng, shape, varied(0.9 if awake else 0.3, 0.3))
         background += stripes * np.maximum(1 - background, 0)
-    signal = (vessels**3 + background**3) ** np.float32(1 / 3)
+    signal = _blend(vessels, background) + _specks(rng, shape) * np.maximum(1 - vessels, 0)
 
-    fine = grain(rng, shape, varied(0.35, 0.2), varied(1.05, 0.15))
-    signal += varied(0.075, 0.18) * np.sqrt(np.minimum(signal, 0.6) + 0.06) * 1.25 * fine
-    signal += varied(0.014, 0.25) * _streaks(rng, shape)
-    signal *= np.exp(varied(0.07 if awake else 0.045, 0.3) * light.clip(-2.5, 1.5))
+    # Few cells cross a small vessel during a scan, so middling signals are the most mottled.
+    coarseness = varied(1, 0.15)
+    mottle = grain(rng, shape, 0.8 * coarseness, 1.7 * coarseness)
+    signal += varied(0.36, 0.2) * signal * np.maximum(0.85 - signal, 0.05) * mottle
+    speckle = grain(rng, shape, 0.36 * coarseness, varied(0.85, 0.1) * coarseness)
+    signal += varied(0.085, 0.16) * np.sqrt(signal.clip(0, 0.6) + 0.03) * speckle
+    signal += varied(0.017, 0.25) * _streaks(rng, shape)
+    signal *= np.exp(varied(0.04 + 0.035 * tissue.arousal, 0.3) * light)
 
-    grey = varied(190 if awake else 198, 0.05) * np.maximum(signal, 0) ** varied(1.0, 0.07)
+    grey = varied(191 - 16 * tissue.arousal, 0.04) * np.maximum(signal, 0) ** varied(1.0, 0.06)
     grey += variety * rng.uniform(-5, 5)
     return np.rint(100 + contrast * (grey - 100)).clip(0, 255).astype(np.uint8)
 
 
-def doppler(rng: np.random.Generator, tissue: Tissue, awake: bool) -> np.ndarray:
+def doppler(rng: np.random.Generator, tissue: Tissue) -> np.ndarray:
     """The ODT image, in units of speed."""
     shape = (tissue.speed.shape[0], tissue.speed.shape[1])
     # Rows are scanned in turn, so the heartbeat shows as a ripple from row to row.
     pulse = 1 + 0.07 * smooth_curve(rng, np.arange(shape[0]) / rng.uniform(2, 6))[:, None]
-    axial = ndimage.gaussian_filter(tissue.axial_speed, (0.5, 0.8), truncate=2.5) * pulse
-    noise = grain(rng, shape, 0, 1.0)
+    blur = 0.55 + 0.3 * tissue.arousal
+    axial = ndimage.gaussian_filter(tissue.axial_speed, (blur, 1.7 * blur), truncate=2.5) * pulse
+    noise = grain(rng, shape, 0.3, 1.2)
     axial += noise * 0.45 * np.sqrt(axial)
-    faint = (9 if awake else 6) * tissue.deep_signal**2 * np.exp(0.5 * noise)
-    floor = FLOOR * rng.uniform(0.97, 1.05) + 0.36 * rng.standard_normal(shape, np.float32)
-    return np.sqrt(floor**2 + axial**2 + faint**2)
+    mottle = grain(rng, shape, 1.2, 2)
+    axial *= 1 + mottle.clip(-2, 2) * 4 / (10 + axial) * np.exp(-axial / 40)
+    faint = (5 + 24 * tissue.arousal) * tissue.deep_signal**2 * np.exp(0.45 * mottle)
+    faint = 20 * np.tanh(faint / 20 * np.exp(0.35 * smooth_field(rng, shape, 60)))
+    floor = FLOOR * (0.98 + 0.06 * tissue.arousal) + 0.36 * rng.standard_normal(shape, np.float32)
+    return _blend(floor, axial, faint)
 
 
 def scanned_region(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
@@ -68,6 +81,11 @@ def scanned_region(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarr
     angle = rng.integers(4) * np.pi / 2 + rng.choice([0, rng.normal(0, 0.4)])
     depth = (rows / shape[0] - 0.5) * np.sin(angle) + (columns / shape[1] - 0.5) * np.cos(angle)
     return scanned & (depth < rng.uniform(0.15, 0.5))
+
+
+def _blend(*parts: np.ndarray) -> np.ndarray:
+    """A soft maximum: in a projection through depth, the strongest signal dominates."""
+    return np.cbrt(sum(part * part * part for part in parts))
 
 
 def _stripes(rng: np.random.Generator, shape: tuple[int, int], strength: float) -> np.ndarray:
@@ -92,7 +110,7 @@ def _streaks(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
 def _specks(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
     """Bright dots from single cells and reflections, which ODT does not show."""
     specks = np.zeros(shape, np.float32)
-    count = int(specks.size * rng.uniform(0, 1.2e-3))
+    count = int(specks.size * rng.uniform(0, 2.5e-3))
     rows, columns = rng.integers(shape[0] - 1, size=count), rng.integers(shape[1] - 3, size=count)
     level = rng.exponential(0.16, count).clip(0, 0.7)
     for (down, across), weight in np.ndenumerate([[0.5, 1, 1, 0.5], [0.3, 0.6, 0.6, 0.3]]):

@@ -46,18 +46,29 @@ def grow_pial_trees(
     count = max(3, round(density * area / 7000))
     tips = rng.random((count, 2)) * (extent + 2 * margin) - margin
     rank = np.arange(count) / count
-    radii = size * np.maximum(tip_radius * (1 + 24 * rank) ** -0.55, 1.1)
+    radii = size * np.maximum(tip_radius * (1 + 24 * rank) ** -0.52, 1.1)
     radii *= rng.lognormal(0, 0.15, count)
+    radii = np.concatenate([trunk_radii, np.minimum(radii, widest)])
     return grow_trees(
         rng,
         roots,
         np.concatenate([ends, tips]),
-        np.concatenate([trunk_radii, np.minimum(radii, widest)]),
-        step=5 * size,
+        radii,
+        step=size * np.clip(1.6 * radii / size, 5, 14),
         meander=meander,
         wavelength=45 * size,
         alignment=rng.uniform(0.5, 2.5),
     )
+
+
+def scatter_penetrators(rng: np.random.Generator, shape: tuple[int, int], size: float) -> Vessels:
+    """Stubs of two nodes each: small vessels that run along the beam and are seen end-on."""
+    count = 1 + int(rng.uniform(0.3, 1.5) * shape[0] * shape[1] / (3500 * size**2))
+    starts = rng.random((count, 2)) * shape
+    ends = starts + size * rng.normal(0, (2, 3.5), (count, 2))
+    radii = size * rng.lognormal(0.35, 0.3, count)
+    parent = np.tile(np.arange(count), 2)
+    return Vessels(np.concatenate([starts, ends]), parent, np.tile(radii**3, 2))
 
 
 def _exit(

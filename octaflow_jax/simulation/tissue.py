@@ -8,13 +8,17 @@ import dataclasses
 import numpy as np
 from scipy import ndimage
 
-from octaflow_jax.simulation.capillaries import PIECES, grow_bed
-from octaflow_jax.simulation.drawing import coverage, footprint
-from octaflow_jax.simulation.noise import smooth_curve, smooth_field
-from octaflow_jax.simulation.pial import grow_pial_trees
+from octaflow_jax.simulation.capillaries import grow_bed
+from octaflow_jax.simulation.drawing import footprint
+from octaflow_jax.simulation.noise import grain, smooth_curve, smooth_field
+from octaflow_jax.simulation.pial import grow_pial_trees, scatter_penetrators
 from octaflow_jax.simulation.trees import Vessels
 
-TOP_SPEED = 65.0
+TOP_SPEED = 68.0
+"""ODT readings level off towards this."""
+
+RIM = 4.0
+"""How far beyond a vessel's lumen its OCTA signal reaches, in pixels at the usual scale."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,20 +29,49 @@ class Tissue:
         speed: On the ODT scale; 0 outside vessels.
         axial_speed: Its part along the beam.
         signal: The OCTA signal of those vessels, about 1 in the widest.
-        deep_signal: That of the capillaries beneath them, which ODT does not reach.
+        deep_signal: That of the capillaries beneath them, which ODT barely reaches.
+        arousal: A number from 0, deeply anesthetized, to 1, awake. The higher, the faster the
+            flow and the more capillaries carry it.
     """
 
     speed: np.ndarray
     axial_speed: np.ndarray
     signal: np.ndarray
     deep_signal: np.ndarray
+    arousal: float
+
+
+@dataclasses.dataclass(frozen=True)
+class _Scene:
+    """What all layers of vessels in one patch share. Maps are [H, W].
+
+    Attributes:
+        size: Scales every length.
+        speed_scale: Scales speeds, and not the signal.
+        bluntness: The exponent of the speed profile: 2 is a parabola.
+        softness: The width of a vessel's edge in OCTA, in rims.
+        perfusion: A slow variation of speed from region to region.
+        unevenness: Fine noise that makes walls and bands ragged.
+    """
+
+    shape: tuple[int, int]
+    size: float
+    speed_scale: float
+    bluntness: float
+    softness: float
+    perfusion: np.ndarray
+    unevenness: np.ndarray
 
 
 def grow_tissue(
-    rng: np.random.Generator, shape: tuple[int, int], size: float, awake: bool, speed_scale: float
+    rng: np.random.Generator,
+    shape: tuple[int, int],
+    size: float,
+    arousal: float,
+    speed_scale: float,
 ) -> Tissue:
     """Grows veins, arteries, sometimes dural vessels, and two layers of capillaries."""
-    calibre = rng.uniform(0.7, 1.15) * (0.9 if awake else 1)
+    calibre = rng.uniform(0.62, 1.1)
 
     def trees(trunk: float, tip: float, density: float, meander: float) -> Vessels:
         return grow_pial_trees(
@@ -47,102 +80,123 @@ def grow_tissue(
             size=size,
             trunk_radius=trunk * calibre,
             tip_radius=tip * calibre,
-            density=density * rng.uniform(0.7, 1.4),
-            meander=meander * rng.uniform(0.6, 1.3),
+            density=density * rng.uniform(0.65, 1.2) / calibre,
+            meander=meander * rng.uniform(0.6, 1.2),
         )
 
-    veins = trees(rng.uniform(10, 28), 9, 1.0, 0.33)
-    arteries = trees(rng.uniform(6, 13), 6, 0.6, 0.3)
+    veins = trees(rng.uniform(12, 30), 9, 2.5, 0.33)
+    arteries = trees(rng.uniform(6, 13), 6.5, 1.2, 0.3)
     supply = arteries.points[arteries.tips], veins.points[veins.tips]
-    bed = grow_bed(rng, shape, size * rng.uniform(24, 38), size * rng.uniform(1.0, 1.3), supply)
+    bed = grow_bed(
+        rng,
+        shape,
+        size * rng.uniform(30, 46) * (1 - 0.25 * arousal),
+        size * rng.uniform(1.1, 1.45),
+        supply,
+    )
 
-    pace = rng.lognormal(0, 0.07) * (1.2 if awake else 1)
-    bluntness = rng.uniform(2, 3.2)
-    layers = [(veins, 1.0, False), (arteries, 1.05, False), (bed, 0.62, True)]
-    if rng.random() < 0.35:
-        layers.append((trees(7, 4, 0.05, 0.55), 0.7, False))
-    maps = [
-        _draw(rng, vessels, shape, size, pace * own, bluntness, speed_scale, is_bed)
-        for vessels, own, is_bed in layers
-    ]
-    speed, axial_speed, signal = (np.maximum.reduce(each) for each in zip(*maps, strict=True))
-    return Tissue(speed, axial_speed, signal, _deep_signal(rng, shape, size, awake))
+    scene = _Scene(
+        shape,
+        size,
+        speed_scale * rng.lognormal(0, 0.06) * (0.93 + 0.6 * arousal),
+        bluntness=rng.uniform(2, 3),
+        softness=rng.uniform(1.8, 2.7),
+        perfusion=np.exp(0.11 * smooth_field(rng, shape, 130 * size)),
+        unevenness=grain(rng, shape, 2.2 * size, 3.2 * size),
+    )
+    layers = [_draw(rng, scene, veins, 1), _draw(rng, scene, arteries, 1)]
+    layers.append(_draw(rng, scene, bed, 0.62, dives=False))
+    layers.append(_draw(rng, scene, scatter_penetrators(rng, shape, size), 1.1))
+    if rng.random() < 0.6:
+        # Dural vessels wind, rarely branch, and are bright in OCTA though their flow is slow.
+        dura = dataclasses.replace(scene, speed_scale=scene.speed_scale * rng.uniform(0.25, 0.5))
+        layers.append(_draw(rng, dura, trees(7, 5, 0.03, 0.6), 1.15))
+    speed, axial_speed, signal = (np.maximum.reduce(maps) for maps in zip(*layers, strict=True))
+    return Tissue(speed, axial_speed, signal, _deep_signal(rng, scene, arousal), arousal)
 
 
 def odt_scale(velocity: np.ndarray) -> np.ndarray:
-    """Velocities, relative to a vessel of radius 1, as ODT readings before saturation.
+    """Velocities, relative to a vessel of radius 1, as ODT readings before they level off.
 
-    Murray's law makes velocity proportional to radius, but real readings grow much more slowly.
+    Murray's law makes velocity proportional to radius, but real readings grow more slowly.
     """
-    return 20 * velocity**0.52
+    return 20.5 * velocity**0.51
 
 
 def _draw(
-    rng: np.random.Generator,
-    vessels: Vessels,
-    shape: tuple[int, int],
-    size: float,
-    pace: float,
-    bluntness: float,
-    speed_scale: float,
-    is_bed: bool,
+    rng: np.random.Generator, scene: _Scene, vessels: Vessels, pace: float, dives: bool = True
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The speed, the axial speed and the OCTA signal of one layer of vessels."""
-    radius = vessels.radius / size
-    steps = vessels.length / size
-    # Each chain of nodes reads the random curves from a place of its own.
-    branches = np.diff(vessels.parent, prepend=-2) != 1
-    shift = vessels.sum_from_root(branches * rng.uniform(0, 0.6, len(steps)))
-    if is_bed:
-        shift = np.repeat(rng.uniform(0, 500, len(steps) // (PIECES + 1)), PIECES + 1)
-    way = shift + vessels.sum_from_root(steps / (40 + 22 * radius))
-    bands = shift + vessels.sum_from_root(steps / (rng.uniform(7, 13) + 1.6 * radius))
+    radius, steps = vessels.radius / scene.size, vessels.length / scene.size
+    way = _phase(rng, vessels, steps / (45 + 20 * radius))
+    bands = _phase(rng, vessels, steps / (rng.uniform(8, 14) + 1.7 * radius))
+    peak = odt_scale(vessels.velocity / scene.size) * pace
+    peak *= np.exp(0.12 * smooth_curve(rng, way / 2))
 
-    vigour = np.exp(0.13 * smooth_curve(rng, way / 2))
-    peak = odt_scale(vessels.velocity / size) * pace * vigour
-    dive = 0 if is_bed else np.exp(-vessels.distance_to_tip() / (size * (4 + 2 * radius)))
-    slope = 0.55 * smooth_curve(rng, way)
-    slope += np.sign(slope) * (0.1 + 0.8 * dive)
-    brightness = peak / (peak + 20) * 1.25 * np.exp(0.035 * smooth_curve(rng, way * 1.5))
-    # A diving vessel lies along the beam and shines, which shows most in the thinnest.
-    glint = 0.75 / (1 + (radius / 2.2) ** 2) + 0.03
+    # A vessel's tilt towards the beam has a slow part, an undulation, and a dive at each tip.
+    dive = np.exp(-vessels.distance_to_tip() / (scene.size * (2 + 2 * radius))) if dives else 0
+    slope = 0.68 * smooth_curve(rng, way)
+    slope += np.sign(slope) * (0.6 * dive + 0.03 * np.clip(radius - 10, 0, 14))
+    slope *= radius / (radius + 0.5)
 
-    hits = footprint(vessels, shape, margin=1.0)
-    place = hits.distance / hits.take(vessels.radius + 0.35)
-    profile = np.maximum(1 - 0.8 * place ** np.float32(bluntness), 0)
-    flowing = hits.take(peak) * profile * np.clip(2 * coverage(vessels, hits), 0, 1)
-    strongest = hits.paint(flowing)
-    top = hits.where((flowing == strongest.ravel()[hits.pixel]) & (flowing > 0))
-    tilt = top.interpolate(slope) + 0.7 * smooth_curve(rng, top.interpolate(bands))
-    cosine = top.paint(np.abs(np.sin(np.clip(1.25 * tilt, -1.57, 1.57))))
+    hits = footprint(vessels, scene.shape, margin=RIM * scene.size)
+    unevenness = scene.unevenness.ravel()[hits.pixel]
+    wall = hits.take(vessels.radius) + unevenness.clip(-1.5, 1.5) * np.float32(0.3 * scene.size)
+    depth = wall - hits.distance
+    place = np.minimum(hits.distance / np.maximum(wall, 0.5), 1)
+    centre = hits.take(peak) * scene.perfusion.ravel()[hits.pixel]
+    profile = (1 - 0.72 * place ** np.float32(scene.bluntness)) * (depth > 0)
+    flowing = _level_off(centre * np.float32(scene.speed_scale)) * profile
+    speed = hits.paint(flowing)
 
-    lumen = hits.paint(hits.take(vessels.radius) - hits.distance) > 0
-    reading = _saturate(strongest * np.float32(speed_scale))
-    wall = np.clip((hits.take(vessels.radius) + 1 - hits.distance) / 1.5, 0, 1)
-    signal = hits.paint(hits.take(brightness) * wall * (1 - 0.25 * np.minimum(place, 1) ** 3))
-    signal *= 1 + top.paint(top.take(glint)) * (cosine - 0.6)
-    return reading * lumen, reading * cosine, signal
+    # Where vessels overlap, the fastest sets the tilt.
+    top = hits.where((flowing == speed.ravel()[hits.pixel]) & (depth > 0))
+    tilt = top.interpolate(slope) + 0.55 * smooth_curve(rng, top.interpolate(bands))
+    tilt += 0.13 * scene.unevenness.ravel()[top.pixel]
+    # The beam is a cone, so even a level vessel has some speed along it.
+    cosine = top.paint(np.hypot(0.99 * np.sin(np.clip(1.2 * tilt, -1.57, 1.57)), 0.12))
+
+    brightness = centre / (centre + 17) * hits.take(np.exp(0.045 * smooth_curve(rng, way * 1.5)))
+    rim = np.minimum(1.0 * scene.size + 0.38 * wall, (RIM - 0.3) * scene.size)
+    edge = np.clip((depth + rim) / (rim * np.float32(scene.softness)), 0, 1)
+    signal = hits.paint(1.16 * brightness * edge * (2 - edge) * (1 - 0.12 * place**2))
+    # A tilted vessel is deeper along the beam and shines, which shows most in the thinnest.
+    glint = 0.85 / (1 + (radius / 2.2) ** 3) + 0.025
+    signal *= 1 + 1.3 * ndimage.uniform_filter(top.paint(top.take(glint)) * (cosine - 0.55), 3)
+    return speed, speed * cosine, signal
 
 
-def _saturate(speed: np.ndarray) -> np.ndarray:
-    return speed / np.sqrt(np.sqrt(1 + np.square(np.square(speed / TOP_SPEED))))
+def _phase(rng: np.random.Generator, vessels: Vessels, advance: np.ndarray) -> np.ndarray:
+    """Where each node reads a random curve: on from its parent, with a jump at each branching."""
+    nodes = np.arange(len(advance))
+    jumps = (vessels.parent != nodes - 1) * rng.uniform(0, 0.6, len(nodes))
+    at_root = vessels.parent == nodes
+    starts = at_root[vessels.parent] * rng.uniform(0, 500, len(nodes))[vessels.parent]
+    return np.where(at_root, starts, vessels.sum_from_root(advance + jumps + starts))
 
 
-def _deep_signal(
-    rng: np.random.Generator, shape: tuple[int, int], size: float, awake: bool
-) -> np.ndarray:
-    """Capillaries that fade in and out of focus, over a haze of unresolved ones."""
-    spacing = size * (rng.uniform(11, 17) if awake else rng.uniform(13, 22))
-    bed = grow_bed(rng, shape, spacing, 1.0)
+def _level_off(speed: np.ndarray) -> np.ndarray:
+    return np.minimum(speed / np.sqrt(np.sqrt(1 + np.square(np.square(speed / TOP_SPEED)))), 65.5)
+
+
+def _deep_signal(rng: np.random.Generator, scene: _Scene, arousal: float) -> np.ndarray:
+    """Capillaries that fade in and out of focus."""
+    (rows, columns), size = scene.shape, scene.size
+    spacing = size * rng.uniform(12, 19) * (1 - 0.3 * arousal)
+    stretch = rng.uniform(1, 1.5)
+    bed = grow_bed(rng, (rows, int(columns / stretch)), spacing, 1.0)
     # They are too thin and too many to outline: dots along them are summed, then blurred.
     start = bed.points[bed.parent]
     dots = start + np.array([0.17, 0.5, 0.83])[:, None, None] * (bed.points - start)
-    weight = bed.length / 3 * bed.radius**2 * rng.lognormal(0, 0.45, len(start))
-    rows, columns = np.rint(dots).astype(np.intp).transpose(2, 0, 1)
-    seen = (rows >= 0) & (rows < shape[0]) & (columns >= 0) & (columns < shape[1])
-    pixels = (rows * shape[1] + columns)[seen]
-    lines = np.bincount(pixels, np.tile(weight, (3, 1))[seen], shape[0] * shape[1])
-    width = size * rng.uniform(0.8, 1.3)
-    lines = ndimage.gaussian_filter(lines.reshape(shape).astype(np.float32), width, truncate=2.5)
-    lines *= np.float32(2.5 * width) * np.exp(0.4 * smooth_field(rng, shape, 45 * size))
+    weight = bed.length / 3 * bed.flow * rng.lognormal(-0.3, 0.55, len(start))
+    row, column = np.rint(dots * (1, stretch)).astype(np.intp).transpose(2, 0, 1)
+    seen = (row >= 0) & (row < rows) & (column >= 0) & (column < columns)
+    lines = np.bincount(
+        (row * columns + column)[seen], np.tile(weight, (3, 1))[seen], rows * columns
+    )
+    width = size * rng.uniform(0.7, 1.3)
+    lines = lines.reshape(rows, columns).astype(np.float32)
+    lines = ndimage.gaussian_filter(lines, (width, 1.3 * width), truncate=2.5)
+    lines *= np.float32(3 * width) * np.exp(0.4 * smooth_field(rng, scene.shape, 35 * size))
+    lines *= scene.perfusion**2
     return lines / (1 + lines)

@@ -3,9 +3,9 @@
 Shapes: N nodes, T tips. Positions are (row, column) and all lengths are in pixels.
 """
 
+import cmath
 import dataclasses
 import functools
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -60,23 +60,13 @@ class Vessels:
         return np.array(distance)
 
 
-def join(parts: Sequence[Vessels]) -> Vessels:
-    """One forest that holds the nodes of all `parts`, in order."""
-    starts = np.cumsum([0] + [len(part.parent) for part in parts])
-    return Vessels(
-        np.concatenate([part.points for part in parts]),
-        np.concatenate([part.parent + start for part, start in zip(parts, starts, strict=False)]),
-        np.concatenate([part.flow for part in parts]),
-    )
-
-
 def grow_trees(
     rng: np.random.Generator,
     roots: np.ndarray,
     tips: np.ndarray,
     tip_radii: np.ndarray,
     *,
-    step: float = 4.0,
+    step: float | np.ndarray = 4.0,
     meander: float = 0.3,
     wavelength: float = 60.0,
     alignment: float = 0.6,
@@ -88,7 +78,7 @@ def grow_trees(
         roots: [R, 2]. The first R tips are joined to these and make the trunks.
         tips: [T, 2]. Early tips get long branches, so the thick ones should come first.
         tip_radii: [T]. They set the flow that leaves at each tip, and so every other radius.
-        step: The length of a piece.
+        step: The length of a piece, or that for each tip [T].
         meander: The typical angle, in radians, by which a vessel strays from its course.
         wavelength: The shortest bends of a vessel of radius 4. Thicker ones bend more slowly.
         alignment: 0 branches off at the nearest node; more makes the angles more acute.
@@ -97,7 +87,8 @@ def grow_trees(
     starts, ends = roots @ [1, 1j], tips @ [1, 1j]
     points, heading = starts, _unit(ends[: len(roots)] - starts)
     parent, tip_nodes = list(range(len(roots))), []
-    for index, (end, radius) in enumerate(zip(ends, tip_radii, strict=True)):
+    branches = zip(ends.tolist(), tip_radii, np.broadcast_to(step, len(ends)), strict=True)
+    for index, (end, radius, piece) in enumerate(branches):
         origin = index
         if index >= len(roots):
             offset = end - points
@@ -105,10 +96,10 @@ def grow_trees(
             cost[tip_nodes] = cost[: len(roots)] = np.inf
             origin = int(cost.argmin())
         bend = wavelength * np.sqrt(radius / 4)
-        path = _course(rng, points[origin], heading[origin], end, step, meander, bend)
+        path = _course(rng, points[origin], heading[origin], end, piece, meander, bend)
         parent += [origin, *range(len(points), len(points) + len(path) - 2)]
         points = np.concatenate([points, path[1:]])
-        heading = np.concatenate([heading, _unit(np.diff(path))])
+        heading = np.concatenate([heading, _unit(path[1:] - path[:-1])])
         tip_nodes.append(len(points) - 1)
 
     flow = [0.0] * len(parent)
@@ -132,12 +123,12 @@ def _course(
     distance = max(abs(end - start), 1e-3)
     count = max(2, round(distance * (1 + meander**2 / 2) / step))
     along = np.arange(count) * step
-    periods = wavelength * np.exp(rng.uniform(0, 2.2, (5, 1)))
-    waves = np.sin(2 * np.pi * (along / periods + rng.random((5, 1))))
-    angle = 0.63 * meander * rng.uniform(0.5, 1.5) * waves.sum(0)
-    parent_angle = np.angle(heading * np.conj(end - start))
-    angle += 0.5 * np.clip(parent_angle, -1, 1) * np.exp(-2 * along / wavelength)
-    walk = np.concatenate([[0], np.cumsum(np.exp(1j * np.clip(angle, -1.7, 1.7)))])
+    octaves, phases = rng.random((2, 5, 1))
+    waves = np.sin(2 * np.pi * (along / wavelength * 9**-octaves + phases))
+    angle = 0.63 * meander * (0.5 + rng.random()) * waves.sum(0)
+    parent_angle = cmath.phase(heading * (end - start).conjugate())
+    angle += 0.5 * min(max(parent_angle, -1), 1) * np.exp(-2 / wavelength * along)
+    walk = np.concatenate([[0], np.exp(1j * angle.clip(-1.7, 1.7)).cumsum()])
     return start + walk * (end - start) / walk[-1]
 
 

@@ -1,0 +1,44 @@
+"""The bundled flow model, trained on synthetic pairs alone.
+
+    octaflow train --config cortex --workdir runs/cortex --in_memory
+
+The model card, octaflow_jax/inference/bundled/cortex/README.md, has the run time and the scores.
+"""
+
+from octaflow_jax.datasets.description import DataSet
+from octaflow_jax.tasks.flow import Flow
+from octaflow_jax.training.config import Config, Optimizer
+
+
+def cortex() -> Config:
+    """Learns the banded ODT, whose bands cannot be seen in OCTA and so average out."""
+    return Config(
+        task=Flow(
+            crop=(256, 256),
+            # The loss is the two scores. A log loss gives up the fast vessels, which set RMSE.
+            log_weight=0.0,
+            linear_weight=1.0,
+            relative_weight=5.0,
+            vessel_weight=3.0,
+            # Resampling would smooth the speckle; the generator varies the scale instead.
+            rotation=0.0,
+            vertical_flip=True,
+            intensity=0.3,
+        ),
+        data={"typical": _pairs(450, seed=1, variety=1.2), "wide": _pairs(450, seed=2, variety=3)},
+        options={"heads": ("speed", "vessels")},
+        optimizer=Optimizer(rate=2e-3, warmup=0.04, weight_decay=0.05, clip=2.0),
+        batch_size=16,
+        steps=5000,
+        select="min:rmse",
+        select_after=0.5,
+        validations=8,
+        checkpoints=4,
+        precision="bfloat16",
+        note="Learned from simulated mouse cortex only.",
+    )
+
+
+def _pairs(count: int, seed: int, variety: float) -> DataSet:
+    options = ("shape", (384, 768)), ("state", "mixed"), ("variety", variety)
+    return DataSet("synthetic_cortex", count=count, seed=seed, validation=0.04, options=options)
