@@ -22,7 +22,7 @@ def vary(key: jax.Array, arrays: Arrays, heads: tuple[str, ...], share: float) -
 
 
 def _move(key: jax.Array, arrays: Arrays, heads: tuple[str, ...], far: jax.Array) -> Arrays:
-    """Turns, zooms and shifts if `far`. Otherwise it shifts by whole pixels, which blurs nothing."""
+    """Turns, zooms and shifts if `far`. Otherwise shifts by whole pixels, which blurs nothing."""
     angle, quarter, zoom, aspect, close, *place = jax.random.uniform(key, (7,), minval=-1)
     size = jnp.array(arrays["image"].shape)
     step = jnp.where(close > 0.7, 0.55, 0.95 * 1.35**zoom)  # Close-ups often miss the fovea.

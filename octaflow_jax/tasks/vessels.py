@@ -16,7 +16,7 @@ class Vessels(Segmentation):
     """A pixel's error is the squared difference here.
 
     The coarse stage learns the `thick` and `thin` labels. Where a data set lacks them, they are the
-    mask and its skeleton. The fine stage, or a coarse one with no centreline branch, learns the mask.
+    mask and its skeleton. The fine stage, or a coarse one with a single branch, learns the mask.
 
     Attributes:
         rotation: The largest rotation, in whole degrees.
