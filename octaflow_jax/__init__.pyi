@@ -1,3 +1,4 @@
+from .datasets.description import DataSet as DataSet
 from .errors import InputError as InputError
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
@@ -9,7 +10,10 @@ from .inference.model import Model as Model
 from .inference.model import Prediction as Prediction
 from .inference.model import load_model as load_model
 from .inference.published import convert as convert
+from .io import ReadOptions as ReadOptions
+from .io import read_scan as read_scan
 from .prediction import predict as predict
+from .preparation import prepare as prepare
 from .training.config import Config as Config
 
 __version__: str
