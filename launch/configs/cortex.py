@@ -18,14 +18,14 @@ def cortex() -> Config:
             # The loss is the two scores. A log loss gives up the fast vessels, which set RMSE.
             log_weight=0.0,
             linear_weight=1.0,
-            relative_weight=5.0,
+            relative_weight=7.0,
             vessel_weight=3.0,
             # Resampling would smooth the speckle; the generator varies the scale instead.
             rotation=0.0,
             vertical_flip=True,
             intensity=0.3,
         ),
-        data={"typical": _pairs(450, seed=1, variety=1.2), "wide": _pairs(450, seed=2, variety=3)},
+        data={"typical": _pairs(400, seed=1, variety=1.2), "wide": _pairs(400, seed=2, variety=3)},
         options={"heads": ("speed", "vessels")},
         optimizer=Optimizer(rate=2e-3, warmup=0.04, weight_decay=0.05, clip=2.0),
         batch_size=16,
@@ -33,7 +33,7 @@ def cortex() -> Config:
         select="min:rmse",
         select_after=0.5,
         validations=8,
-        checkpoints=4,
+        checkpoints=8,
         precision="bfloat16",
         note="Learned from simulated mouse cortex only.",
     )

@@ -52,7 +52,7 @@ def simulate_pair(
         speed_scale: Scales the speeds, and leaves the OCTA image as it is.
         variety: How far scans stray from a typical one in scale, contrast, noise and
             illumination. 1 is about the spread of one lab's scans. Above 1, some scans also have
-            blank margins, as mosaics do.
+            blank margins, as mosaics do, or were scanned by columns.
     """
     if state not in STATES:
         raise InputError(f"state must be one of {', '.join(STATES)}, not {state!r}")
@@ -69,8 +69,10 @@ def simulate_pair(
         if not low <= value <= high:
             raise InputError(f"{name} must be between {low} and {high}, not {value}")
 
-    shape = (shape[0], shape[1])
     choices, anatomy, optics, doppler = np.random.default_rng(seed).spawn(4)
+    unusual = 0.08 * (variety - 1)
+    turned = choices.random() < unusual / 2
+    shape = (shape[1], shape[0]) if turned else (shape[0], shape[1])
     awake = {"anesthetized": False, "awake": True, "mixed": choices.random() < 0.5}[state]
     size = float(vessel_size * np.exp(0.1 * variety * choices.uniform(-1.7, 1.7)))
     arousal = choices.uniform(0.5, 1) if awake else choices.uniform(0, 0.5)
@@ -78,9 +80,11 @@ def simulate_pair(
     octa = imaging.angiogram(optics, tissue, awake, contrast, variety)
     odt = imaging.doppler(doppler, tissue)
     speed = tissue.speed
-    if choices.random() < 0.08 * (variety - 1):
+    if choices.random() < unusual:
         scanned = imaging.scanned_region(choices, shape)
         octa, speed = octa * scanned, speed * scanned
         odt = np.where(scanned, odt, imaging.FLOOR)
     odt = np.rint(odt * 1000).clip(1, 65535).astype(np.uint16)
+    if turned:
+        octa, odt, speed = (np.ascontiguousarray(image.T) for image in (octa, odt, speed))
     return Pair(octa, odt, speed, speed > 0, "awake" if awake else "anesthetized")

@@ -17,6 +17,9 @@ from octaflow_jax.simulation.trees import Vessels
 TOP_SPEED = 68.0
 """ODT readings level off towards this."""
 
+LEAST_RADIUS = 1.0
+"""Thinner capillaries are not resolved: they show faintly in both images, but not in the truth."""
+
 RIM = 4.0
 """How far beyond a vessel's lumen its OCTA signal reaches, in pixels at the usual scale."""
 
@@ -52,6 +55,7 @@ class _Scene:
         softness: The width of a vessel's edge in OCTA, in rims.
         perfusion: A slow variation of speed from region to region.
         unevenness: Fine noise that makes walls and bands ragged.
+        relief: Scales the vessels' tilt towards the beam.
     """
 
     shape: tuple[int, int]
@@ -61,6 +65,7 @@ class _Scene:
     softness: float
     perfusion: np.ndarray
     unevenness: np.ndarray
+    relief: float = 1.0
 
 
 def grow_tissue(
@@ -90,8 +95,8 @@ def grow_tissue(
     bed = grow_bed(
         rng,
         shape,
-        size * rng.uniform(30, 46) * (1 - 0.25 * arousal),
-        size * rng.uniform(1.1, 1.45),
+        size * rng.uniform(32, 48) * (1 - 0.25 * arousal),
+        size * rng.uniform(0.9, 1.15),
         supply,
     )
 
@@ -105,12 +110,12 @@ def grow_tissue(
         unevenness=grain(rng, shape, 2.2 * size, 3.2 * size),
     )
     layers = [_draw(rng, scene, veins, 1), _draw(rng, scene, arteries, 1)]
-    layers.append(_draw(rng, scene, bed, 0.62, dives=False))
+    layers.append(_draw(rng, scene, bed, 0.72, dives=False))
     layers.append(_draw(rng, scene, scatter_penetrators(rng, shape, size), 1.1))
     if rng.random() < 0.6:
-        # Dural vessels wind, rarely branch, and are bright in OCTA though their flow is slow.
-        dura = dataclasses.replace(scene, speed_scale=scene.speed_scale * rng.uniform(0.25, 0.5))
-        layers.append(_draw(rng, dura, trees(7, 5, 0.03, 0.6), 1.15))
+        # Dural vessels wind, rarely branch, and lie so level that they nearly vanish from ODT.
+        dura = dataclasses.replace(scene, relief=rng.uniform(0.1, 0.35))
+        layers.append(_draw(rng, dura, trees(7, 5, 0.03, 0.6), 1))
     speed, axial_speed, signal = (np.maximum.reduce(maps) for maps in zip(*layers, strict=True))
     return Tissue(speed, axial_speed, signal, _deep_signal(rng, scene, arousal), arousal)
 
@@ -120,7 +125,15 @@ def odt_scale(velocity: np.ndarray) -> np.ndarray:
 
     Murray's law makes velocity proportional to radius, but real readings grow more slowly.
     """
-    return 20.5 * velocity**0.51
+    return 19.3 * velocity**0.535
+
+
+def cross_section(place: np.ndarray, radius: np.ndarray, bluntness: float = 2.5) -> np.ndarray:
+    """Speed relative to the centre, at `place` from 0 (the centre) to 1 (the wall).
+
+    Cells fill a capillary and move as a plug; the wider the vessel, the nearer to a parabola.
+    """
+    return 1 - 0.76 * radius**2 / (radius**2 + 4) * place ** np.float32(bluntness)
 
 
 def _draw(
@@ -145,7 +158,7 @@ def _draw(
     depth = wall - hits.distance
     place = np.minimum(hits.distance / np.maximum(wall, 0.5), 1)
     centre = hits.take(peak) * scene.perfusion.ravel()[hits.pixel]
-    profile = (1 - 0.72 * place ** np.float32(scene.bluntness)) * (depth > 0)
+    profile = cross_section(place, hits.take(radius), scene.bluntness) * (depth > 0)
     flowing = _level_off(centre * np.float32(scene.speed_scale)) * profile
     speed = hits.paint(flowing)
 
@@ -154,7 +167,9 @@ def _draw(
     tilt = top.interpolate(slope) + 0.55 * smooth_curve(rng, top.interpolate(bands))
     tilt += 0.13 * scene.unevenness.ravel()[top.pixel]
     # The beam is a cone, so even a level vessel has some speed along it.
-    cosine = top.paint(np.hypot(0.99 * np.sin(np.clip(1.2 * tilt, -1.57, 1.57)), 0.12))
+    cosine = top.paint(
+        np.hypot(0.99 * np.sin(np.clip(1.2 * scene.relief * tilt, -1.57, 1.57)), 0.12)
+    )
 
     brightness = centre / (centre + 17) * hits.take(np.exp(0.045 * smooth_curve(rng, way * 1.5)))
     rim = np.minimum(1.0 * scene.size + 0.38 * wall, (RIM - 0.3) * scene.size)
@@ -162,8 +177,11 @@ def _draw(
     signal = hits.paint(1.16 * brightness * edge * (2 - edge) * (1 - 0.12 * place**2))
     # A tilted vessel is deeper along the beam and shines, which shows most in the thinnest.
     glint = 0.85 / (1 + (radius / 2.2) ** 3) + 0.025
-    signal *= 1 + 1.3 * ndimage.uniform_filter(top.paint(top.take(glint)) * (cosine - 0.55), 3)
-    return speed, speed * cosine, signal
+    signal *= 1 + 1.3 * ndimage.uniform_filter(
+        top.paint(top.take(glint)) * (cosine - 0.55 * scene.relief), 3
+    )
+    resolved = hits.paint((depth > 0) & (hits.take(radius) >= LEAST_RADIUS))
+    return speed * resolved, speed * cosine, signal
 
 
 def _phase(rng: np.random.Generator, vessels: Vessels, advance: np.ndarray) -> np.ndarray:
