@@ -1,3 +1,5 @@
+from .analysis.study import analyze as analyze
+from .biomarkers.measures import measure as measure
 from .datasets.description import DataSet as DataSet
 from .errors import InputError as InputError
 from .evaluation import Evaluation as Evaluation

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from scipy import ndimage
 
-from octaflow_jax.biomarkers.graph import vessel_graph
+from octaflow_jax.biomarkers.graph import VesselGraph, vessel_graph
 
 COLUMNS = (
     "segment",
@@ -29,7 +29,7 @@ class Segments:
 
     Attributes:
         rows: One a segment, with the keys `COLUMNS`. `x` and `y` are its middle; `mean_speed` is
-            over all its pixels; a loop's `tortuosity` is None.
+            over its pixels, without its junctions; a loop's `tortuosity` is None.
         labels: Each vessel pixel's segment, else 0, [H, W].
     """
 
@@ -52,18 +52,30 @@ def vessel_segments(vessels: np.ndarray, speed: np.ndarray) -> Segments:
 
     number = np.zeros(len(graph), np.int32)
     number[kept] = np.arange(1, kept.size + 1)
-    owner = number[graph.branch][graph.nearest_point()[vessels]]
+    middle = (graph.offsets[:-1] + graph.offsets[1:]) // 2
+    is_own = _beyond_forks(graph)
+    is_own[middle] = True
+    nearest = graph.nearest_point()[vessels]
+    away = np.hypot(*(np.argwhere(vessels).astype(np.int32) - graph.pixels[nearest]).T)
+    owner = (number[graph.branch] * is_own)[nearest] * (away <= graph.widths[nearest] / 2 + 1.5)
     labels[vessels] = owner
-    middle = graph.pixels[(graph.offsets[kept] + graph.offsets[kept + 1]) // 2]
+    own_share = graph.mean_along(is_own)
     columns = (
         number[kept],
-        middle[:, 1],
-        middle[:, 0],
+        graph.pixels[middle[kept], 1],
+        graph.pixels[middle[kept], 0],
         graph.length[kept],
-        graph.diameter[kept],
+        (graph.mean_along(graph.widths * is_own) / own_share)[kept],
         np.where(graph.is_loop, np.array(None), graph.tortuosity)[kept],
         np.bincount(owner, speed[vessels])[1:] / np.bincount(owner)[1:],
-        graph.mean_along(speed[tuple(graph.pixels.T)])[kept],
+        (graph.mean_along(speed[tuple(graph.pixels.T)] * is_own) / own_share)[kept],
     )
     values = zip(*(column.tolist() for column in columns), strict=True)
     return Segments([dict(zip(COLUMNS, row, strict=True)) for row in values], labels)
+
+
+def _beyond_forks(graph: VesselGraph) -> np.ndarray:
+    """The points that are clear of their branch's ends, where it lies within another vessel."""
+    at = np.arange(len(graph.pixels))
+    first, last = graph.offsets[graph.branch], graph.offsets[graph.branch + 1] - 1
+    return (at - first >= graph.widths[first] / 2) & (last - at >= graph.widths[last] / 2)

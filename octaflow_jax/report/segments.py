@@ -5,19 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 COLOURS = np.array(
-    [
-        (230, 159, 0),
-        (86, 180, 233),
-        (0, 190, 130),
-        (240, 228, 66),
-        (90, 110, 240),
-        (225, 80, 40),
-        (214, 121, 190),
-    ],
-    np.uint8,
+    [ImageColor.getrgb(f"hsv({n * 137.5 % 360}, 70%, 100%)") for n in range(55)], np.uint8
 )
 DIGIT = (12, 7)
 """The rows and columns that one digit takes."""
