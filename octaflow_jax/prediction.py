@@ -1,10 +1,8 @@
 """Scans in, speed maps out: what `octaflow predict` does."""
 
-import contextlib
 import dataclasses
 import os
 import pathlib
-import threading
 from collections.abc import Iterable
 
 import jax
@@ -16,11 +14,10 @@ from octaflow_jax.errors import InputError
 from octaflow_jax.inference.model import Model, load_model
 from octaflow_jax.inference.threads import ordered_map
 from octaflow_jax.report import speed as pictures
+from octaflow_jax.turns import ScanReader
 
 UNITS = "Speed is an estimate on the ODT scale (ODT value / 1000), not mm/s."
 OUTPUTS = ("speed", "speed_colour", "adaptive_weight", "segments")
-MOSAIC_PIXELS = 4_000_000
-"""Scans above this size are predicted one at a time, which bounds the memory."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,16 +71,11 @@ def predict(
     writer = _Writer(io.as_path(out), flow, segmenter, adaptive_weight)
     description = {"model": flow.name, "weights": flow.fingerprint, "precision": precision}
     io.write_json(writer.out / "speed.json", description | {"meaning": writer.caption})
-    reader = threading.Lock()
+    reader = ScanReader(reading)
 
     def process(file: io.ScanFile) -> PredictedScan:
         try:
-            with contextlib.ExitStack() as turn:
-                # One file is read at a time, and a mosaic keeps the turn until it is written.
-                turn.enter_context(reader)
-                scan = io.read_scan(file.path, reading)
-                if scan.pixels.size <= MOSAIC_PIXELS:
-                    turn.close()
+            with reader.read(file.path) as scan:
                 return writer(scan, file.name)
         except InputError as error:
             return PredictedScan(file.path, error=str(error))

@@ -12,6 +12,9 @@ from jax.typing import DTypeLike
 
 from octaflow_jax.models import products
 
+BAND_TILES = 480
+"""Large maps are worked in bands of about this many tiles, whose transforms stay in the cache."""
+
 _POINTS = {2: (0, 1, -1), 4: (0, 1, -1, 2, -2)}
 
 
@@ -41,9 +44,27 @@ def transform_kernel(kernel: jax.Array, tile: int) -> jax.Array:
 
 def convolve(x: jax.Array, kernel: jax.Array, tile: int, dtype: DTypeLike) -> jax.Array:
     """The zero-padded convolution of `x` with a kernel from `transform_kernel`."""
+    batch, height, width, _ = x.shape
+    rows, cols = -(-height // tile), -(-width // tile)
+    bands = -(-rows // max(1, BAND_TILES // (batch * cols)))
+    band_height = -(-rows // bands) * tile
+    below, right = bands * band_height + tile - height - 1, (cols + 1) * tile - width - 1
+    x = jnp.pad(x.astype(jnp.float32), [(0, 0), (1, below), (1, right), (0, 0)])
+    if bands == 1:
+        return _convolve_band(x, kernel, tile, dtype)[:, :height, :width]
+
+    def band(top: jax.Array) -> jax.Array:
+        part = lax.dynamic_slice_in_dim(x, top, band_height + tile, axis=1)
+        return _convolve_band(part, kernel, tile, dtype)
+
+    y = lax.map(band, band_height * jnp.arange(bands)).swapaxes(0, 1)
+    return y.reshape(batch, bands * band_height, cols * tile, -1)[:, :height, :width]
+
+
+def _convolve_band(x: jax.Array, kernel: jax.Array, tile: int, dtype: DTypeLike) -> jax.Array:
+    """`x` is padded to one whole tile more each way than the result has."""
     inputs, _, outputs = _matrices(tile)
-    batch, height, width, channels = x.shape
-    rows, cols, span = -(-height // tile), -(-width // tile), tile + 2
+    batch, rows, cols, span = len(x), x.shape[1] // tile - 1, x.shape[2] // tile - 1, tile + 2
 
     def taps(t: jax.Array, axis: int, count: int) -> list[jax.Array]:
         t = t.reshape(*t.shape[:axis], count + 1, tile, *t.shape[axis + 1 :])
@@ -53,11 +74,9 @@ def convolve(x: jax.Array, kernel: jax.Array, tile: int, dtype: DTypeLike) -> ja
             for i in range(span)
         ]
 
-    below, right = (rows + 1) * tile - height - 1, (cols + 1) * tile - width - 1
-    x = jnp.pad(x.astype(jnp.float32), [(0, 0), (1, below), (1, right), (0, 0)])
     x = _combine(inputs, taps(x, 1, rows))
-    x = _combine(inputs, taps(x, 3, cols)).reshape(span * span, -1, channels)
+    x = _combine(inputs, taps(x, 3, cols)).reshape(span * span, -1, x.shape[-1])
     y = products.einsum("tni,tio->tno", x, kernel, dtype).reshape(span, span, batch, rows, cols, -1)
     y = _combine(outputs, list(y)).swapaxes(0, 1)
     y = _combine(outputs, list(y)).transpose(2, 3, 0, 4, 1, 5)
-    return y.reshape(batch, rows * tile, cols * tile, -1)[:, :height, :width]
+    return y.reshape(batch, rows * tile, cols * tile, -1)

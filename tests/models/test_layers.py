@@ -31,7 +31,7 @@ def convolved(x, kernel):
     return np.concatenate(outputs, -1)
 
 
-@pytest.mark.parametrize("tile, shape", [(2, (5, 6)), (4, (7, 9)), (4, (1, 4))])
+@pytest.mark.parametrize("tile, shape", [(2, (5, 6)), (4, (7, 9)), (4, (1, 4)), (4, (27, 200))])
 def test_winograd_is_a_convolution(tile, shape):
     x, kernel = normal(2, *shape, 3), normal(3, 3, 3, 4)
     apply = jax.jit(

@@ -24,6 +24,14 @@ def relative_error(actual, expected):
     return np.abs(actual - expected).max() / np.abs(expected).max()
 
 
+def norm_as_pytorch_sums_it(tensor):
+    """The expected norms were added up in eight float32 lanes, which loses 5e-4 over 7 M values."""
+    axes = (3, 2, 0, 1) if tensor.ndim == 4 else None
+    squares = np.square(np.asarray(tensor)).transpose(axes).ravel()
+    lanes = np.pad(squares, (0, -squares.size % 8)).reshape(-1, 8)
+    return np.sqrt(lanes.cumsum(0, dtype=np.float32)[-1].sum())
+
+
 @pytest.fixture(scope="module")
 def tensors():
     return rule_weights.state_dict()
@@ -69,7 +77,7 @@ def test_loss_and_gradient_norms(saved):
         return task.loss(task.loss_sums(outputs, batch))["log"]
 
     value, gradients = jax.jit(jax.value_and_grad(loss))(chosen, params)
-    norms = [np.linalg.norm(np.asarray(gradients[path], np.float64)) for path in chosen]
+    norms = [norm_as_pytorch_sums_it(gradients[path]) for path in chosen]
     np.testing.assert_allclose(value, EXPECTED["loss"], rtol=1e-4)
     np.testing.assert_allclose(norms, EXPECTED["grad_norms"], rtol=1e-4)
 
