@@ -1,6 +1,7 @@
 from .analysis.study import analyze as analyze
 from .biomarkers.measures import measure as measure
 from .datasets.description import DataSet as DataSet
+from .demonstration import demo as demo
 from .errors import InputError as InputError
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate

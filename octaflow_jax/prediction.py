@@ -12,7 +12,7 @@ import tqdm
 from octaflow_jax import io
 from octaflow_jax.errors import InputError
 from octaflow_jax.inference.model import Model, load_model
-from octaflow_jax.inference.threads import ordered_map
+from octaflow_jax.parallel import ordered_map
 from octaflow_jax.report import speed as pictures
 from octaflow_jax.turns import ScanReader
 
@@ -40,7 +40,7 @@ class PredictedScan:
 def predict(
     scans: io.PathLike | Iterable[io.PathLike],
     out: io.PathLike,
-    model: io.PathLike = "cortex",
+    model: io.PathLike | Model = "cortex",
     *,
     precision: str = "float32",
     adaptive_weight: bool = False,
@@ -52,24 +52,26 @@ def predict(
     Args:
         scans: Files, or folders that are searched at any depth.
         out: The folder for the results.
-        model: A bundled name, a model folder or a training workdir.
-        precision: `float32` or `bfloat16`.
+        model: A bundled name, a model folder, a training workdir, or a loaded model.
+        precision: `float32` or `bfloat16`, for a model that is not loaded yet.
         adaptive_weight: Whether to draw the fusion's weight over each scan.
         vessels: Whether to write a table and a picture of each scan's vessel segments.
         reading: How the files are read.
     """
     files = io.find_scans(scans, out)
-    flow = load_model(model, precision)
+    flow = model if isinstance(model, Model) else load_model(model, precision)
     if "speed" not in flow.maps:
-        raise InputError(f"{model}: segments scans and predicts no speed; use `octaflow analyze`")
+        raise InputError(
+            f"{flow.name}: segments scans and predicts no speed; use `octaflow analyze`"
+        )
     if adaptive_weight and "adaptive_weight" not in flow.maps:
-        raise InputError(f"{model}: its network has no adaptive weights to draw")
+        raise InputError(f"{flow.name}: its network has no adaptive weights to draw")
     segmenter = None
     if vessels:
         segmenter = flow if "vessels" in flow.maps else load_model("cortex", precision)
     io.mark_output(out, *(f"*_{name}.png" for name in OUTPUTS))
     writer = _Writer(io.as_path(out), flow, segmenter, adaptive_weight)
-    description = {"model": flow.name, "weights": flow.fingerprint, "precision": precision}
+    description = {"model": flow.name, "weights": flow.fingerprint, "precision": flow.precision}
     io.write_json(writer.out / "speed.json", description | {"meaning": writer.caption})
     reader = ScanReader(reading)
 

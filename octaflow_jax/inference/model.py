@@ -15,7 +15,7 @@ from octaflow_jax.errors import InputError
 from octaflow_jax.inference import compilation, tiling
 from octaflow_jax.inference.folder import SavedModel, read_model
 from octaflow_jax.inference.runner import Runner
-from octaflow_jax.inference.threads import ordered_map
+from octaflow_jax.parallel import ordered_map
 
 PRECISIONS = ("float32", "bfloat16")
 

@@ -4,7 +4,7 @@ from hypothesis import strategies
 
 from octaflow_jax import models
 from octaflow_jax.inference import tiling
-from octaflow_jax.inference.threads import ordered_map
+from octaflow_jax.parallel import ordered_map
 
 COMPACT, PUBLISHED = models.build("compact").geometry, models.build("octaflow").geometry
 
