@@ -38,14 +38,15 @@ def octanet(head: str = "vessels") -> Config:
 
 
 def octanet_reduced() -> Config:
-    """A quarter of the width, for masks of the large vessels such as ROSSA's."""
+    """A quarter of the width and half the depth, for large-vessel masks such as ROSSA's."""
     changes = {
         "options.width": 16,
         "optimizer.rate": 2e-3,
         "optimizer.l2": 1e-6,
         "batch_size": 8,
-        "steps": 1200,
-        "stages.fine.steps": 300,
+        "options.depths": (2, 2, 2, 2),
+        "steps": 1000,
+        "stages.fine.steps": 200,
         "validations": 4,
         "checkpoints": 1,
     }
@@ -78,7 +79,7 @@ def faz_reduced() -> Config:
         "data.scans.validation": 0,
         "optimizer.rate": 2e-3,
         "batch_size": 4,
-        "steps": 600,
+        "steps": 400,
         "select": "last",
         "checkpoints": 1,
     }
@@ -95,8 +96,8 @@ def artery_vein() -> Config:
         task=ArteryVein(scale=SCALE),
         data={"scans": scans},
         options={"heads": ArteryVein.heads, "scale": SCALE},
-        optimizer=Optimizer(rate=2e-3, warmup=0.05, beta2=0.99, weight_decay=0.02, clip=1.0),
-        steps=2500,
+        optimizer=Optimizer(rate=3e-3, warmup=0.05, muon=True, weight_decay=0.05, clip=1.0),
+        steps=1500,
         select="max:dice",
         validations=5,
         checkpoints=5,

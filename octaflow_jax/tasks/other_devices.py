@@ -2,32 +2,36 @@
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from octaflow_jax.tasks import augmentation
 from octaflow_jax.tasks.task import Arrays
 
 
-def vary(key: jax.Array, arrays: Arrays, heads: tuple[str, ...], share: float) -> Arrays:
-    """Mirrors every example. Each with the chance `share`, it is also moved and rendered anew.
+def vary(key: jax.Array, arrays: Arrays, heads: tuple[str, ...], share: ArrayLike) -> Arrays:
+    """Moves an example and renders it anew, each with the chance `share`; else varies it slightly.
 
     The labels `heads` become float32: fractions at their edges, and negative where unknown.
     """
-    keys = jax.random.split(key, 7)
-    arrays = augmentation.flip(keys[0], augmentation.flip(keys[1], arrays, 0), 1)
-    moved, rendered = jax.random.bernoulli(keys[2], share, (2,))
-    arrays = _move(keys[3], arrays, heads, moved)
-    image = jnp.where(rendered, _render(keys[4], arrays["image"]), arrays["image"])
-    strength = jnp.where(rendered, 0.7, 0.25)
-    return arrays | {"image": augmentation.vary_intensity(keys[5], image, strength)}
+    keys = jax.random.split(key, 4)
+    moved, rendered = jax.random.uniform(keys[0], (2,)) < share
+    arrays = _move(keys[1], arrays, heads, moved)
+    image = jnp.where(rendered, _render(keys[2], arrays["image"]), arrays["image"])
+    strength = jnp.where(rendered, 0.7, 0.15)
+    return arrays | {"image": augmentation.vary_intensity(keys[3], image, strength)}
 
 
 def _move(key: jax.Array, arrays: Arrays, heads: tuple[str, ...], far: jax.Array) -> Arrays:
-    """Turns, zooms and shifts if `far`. Otherwise shifts by whole pixels, which blurs nothing."""
-    angle, quarter, zoom, aspect, close, *place = jax.random.uniform(key, (7,), minval=-1)
+    """Turns, mirrors, zooms and shifts if `far`. Otherwise shifts by a few whole pixels.
+
+    That blurs nothing, and keeps the fraction of a pixel by which labels lie off their scans.
+    """
+    angle, quarter, zoom, aspect, close, mirror, *place = jax.random.uniform(key, (8,), minval=-1)
     size = jnp.array(arrays["image"].shape)
     step = jnp.where(close > 0.7, 0.55, 0.95 * 1.35**zoom)  # Close-ups often miss the fovea.
     degrees = 90 * jnp.round(2 * quarter) + 45 * angle**3
     matrix = augmentation.rotation(degrees) * step * 1.15 ** (aspect * jnp.array([1, -1]))
+    matrix *= jnp.array([1, jnp.where(mirror < 0, -1, 1)])
     reach = size * (jnp.maximum(1 - step, 0) / 2 + 0.08)
     shift = jnp.where(far, jnp.stack(place) * reach, jnp.round(4 * jnp.stack(place)))
     unknown = {f"{head}_unknown": arrays[head] < 0 for head in heads}

@@ -19,6 +19,7 @@ class Retina(Segmentation):
 
     Attributes:
         varied: The chance of each strong augmentation; see `other_devices.vary`.
+        varied_faz: The same for scans that have only a FAZ label, which are few.
         empty: The chance that an example is replaced by noise, in which there is nothing to find.
         fovea_reach: A scan with no FAZ label has no FAZ further from its centre than this share of
             its side. Use 1 for scans that are not aimed at the fovea.
@@ -32,7 +33,8 @@ class Retina(Segmentation):
     heads: tuple[str, ...] = ("large_vessels", "vessels", "faz")
     scale: tuple[int, int] | None = (304, 320)
     dice_weight: float = 1.0
-    varied: float = 0.4
+    varied: float = 0.3
+    varied_faz: float = 0.75
     empty: float = 0.01
     fovea_reach: float = 0.27
     generated_weight: float = 0.3
@@ -54,14 +56,15 @@ class Retina(Segmentation):
 
     def prepare(self, example: Example) -> Arrays:
         arrays = super().prepare(example)
+        plentiful = "vessels" in example or "large_vessels" in example
         for head in {"large_vessels", "vessels"} & set(self.heads):
             if "arteries" in example or head not in example:
                 arrays[f"{head}_weight"] = np.float32(self.generated_weight)
-        return arrays
+        return arrays | {"varied": np.float32(self.varied if plentiful else self.varied_faz)}
 
     def augment(self, key: jax.Array, arrays: Arrays) -> Arrays:
         keys = jax.random.split(key, 3)
-        arrays = other_devices.vary(keys[0], arrays, self.heads, self.varied)
+        arrays = other_devices.vary(keys[0], arrays, self.heads, arrays["varied"])
         chance, level, spread = jax.random.uniform(keys[1], (3,))
         noise = 200 * level**3 + 14 * spread * jax.random.normal(keys[2], arrays["image"].shape)
         empty = {"image": jnp.clip(noise, 0, 255)} | dict.fromkeys(self.heads, 0)
