@@ -14,7 +14,7 @@ from octaflow_jax.analysis import geometry, job, mask_files, pictures, records, 
 from octaflow_jax.analysis.manifest import Manifest
 from octaflow_jax.analysis.segmenter import Segmenter
 from octaflow_jax.errors import InputError
-from octaflow_jax.inference.threads import ordered_map
+from octaflow_jax.parallel import ordered_map
 
 SCANS_PER_WORKER = 12
 """Fewer do not repay the start of a process."""

@@ -24,7 +24,7 @@ class VesselGraph:
         pixels: (row, column) of the centrelines, in order along each branch, [P, 2]. A junction's
             pixel is in every branch that meets it.
         offsets: Branch `i` is `pixels[offsets[i]:offsets[i + 1]]`, [B + 1].
-        points: `pixels` smoothed along each branch, with its ends in place, [P, 2].
+        points: `pixels` smoothed along each branch; they meet at the junctions, [P, 2].
         widths: The vessel's width at each point, [P].
         is_loop: Whether a branch ends where it starts, [B].
         junctions: (row, column) of the places where three or more branches meet, [J, 2].
@@ -71,8 +71,8 @@ class VesselGraph:
     @property
     def tortuosity(self) -> np.ndarray:
         """Arc over chord, [B]; NaN for a loop, which has no chord."""
-        chord = np.hypot(*(self.pixels[self.offsets[1:] - 1] - self.pixels[self.offsets[:-1]]).T)
-        return np.maximum(self.length / np.where(self.is_loop, np.nan, chord), 1)
+        chord = np.hypot(*(self.points[self.offsets[1:] - 1] - self.points[self.offsets[:-1]]).T)
+        return np.maximum(self.length / np.where(self.is_loop, np.nan, np.maximum(chord, 1)), 1)
 
     @functools.cached_property
     def skeleton(self) -> np.ndarray:
@@ -100,19 +100,33 @@ class VesselGraph:
 def vessel_graph(mask: np.ndarray, smoothing: float = SMOOTHING) -> VesselGraph:
     """Traces a mask [H, W]. One that is empty, full or only dots has no branches.
 
-    Spurs that are shorter than their vessel is wide are bumps in its wall, and are dropped.
-    Junctions that lie within the vessel's radius of each other are one.
+    Spurs that are shorter than their vessel is wide are bumps in its wall, and like blobs are dropped.
+    Junctions that lie within the vessel's radius of each other are one. With no
+    `smoothing`, lengths are those of the skeleton's steps.
     """
-    mask = np.asarray(mask, bool)
+    mask = _without_pinholes(np.asarray(mask, bool))
     pixels, edges = skeleton.link_pixels(~mask if mask.all() else skeleton.thin(mask))
     radii = _distance_to_background(mask, pixels)
     edges = _without_spurs(edges, radii)
-    is_tip = np.bincount(edges.ravel(), minlength=len(pixels)) == 1
-    walk, offsets = _without_hooks(*skeleton.order_chains(edges, len(pixels)), radii, is_tip)
+    degree = np.bincount(edges.ravel(), minlength=len(pixels))
+    walk, offsets = _without_hooks(*skeleton.order_chains(edges, len(pixels)), radii, degree == 1)
     points = _smooth(pixels[walk], offsets, smoothing)
     junctions, is_loop = _junctions(pixels[walk], offsets, walk, radii[walk])
-    widths = _widths(mask, pixels[walk], _normals(points, offsets), radii[walk])
+    normals = _normals(points, offsets)
+    widths = _widths(mask, pixels[walk], normals, radii[walk])
+    for ends, outwards in ((offsets[:-1], -1), (offsets[1:] - 1, 1)):  # Thinning eats free ends.
+        eaten = np.minimum(radii[walk[ends]] - 0.5, smoothing) * (
+            (degree[walk[ends]] < 3) & ~is_loop
+        )
+        points[ends] += (outwards * eaten * [-normals[1, ends], normals[0, ends]]).T
     return VesselGraph(mask.shape, pixels[walk], offsets, points, widths, is_loop, junctions)
+
+
+def _without_pinholes(mask: np.ndarray) -> np.ndarray:
+    """A hole of one pixel would put a loop and two junctions into its vessel."""
+    filled = mask.copy()
+    filled[1:-1, 1:-1] |= mask[:-2, 1:-1] & mask[2:, 1:-1] & mask[1:-1, :-2] & mask[1:-1, 2:]
+    return filled
 
 
 def _distance_to_background(mask: np.ndarray, pixels: np.ndarray) -> np.ndarray:
@@ -138,9 +152,13 @@ def _without_spurs(edges: np.ndarray, radii: np.ndarray) -> np.ndarray:
     cut, pixel, degree = skeleton.cut_at_junctions(edges, len(radii))
     chain = skeleton.components(cut, pixel.size)
     steps = np.bincount(chain) - 1
-    is_free = np.bincount(chain, degree[pixel] == 1) > 0
-    root_radius = np.bincount(chain, (degree[pixel] > 2) * radii[pixel])
-    return edges[~(is_free & (steps <= 2 * root_radius))[chain[cut[:, 0]]]]
+    tips, roots = (np.flatnonzero(ends) for ends in (degree[pixel] == 1, degree[pixel] > 2))
+    free_ends = np.bincount(chain[tips], minlength=len(steps))
+    at_tips, at_root = (
+        np.bincount(chain[at], radii[pixel[at]], len(steps)) for at in (tips, roots)
+    )
+    is_spur = (free_ends > 0) & (steps <= np.where(free_ends == 2, at_tips, 2 * at_root))
+    return edges[~is_spur[chain[cut[:, 0]]]]
 
 
 def _without_hooks(
@@ -198,7 +216,7 @@ def _normals(points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 def _widths(
     mask: np.ndarray, pixels: np.ndarray, normals: np.ndarray, radii: np.ndarray
 ) -> np.ndarray:
-    """Finds both walls along the normal, within a pixel of the distance to the background.
+    """Finds both walls along the normal, starting a pixel short of the distance to the background.
 
     Twice that distance would be up to a pixel off, by the vessel's angle and its width's parity.
     """
@@ -206,7 +224,7 @@ def _widths(
     # A step along the vessel keeps diagonal rays off the pixels' corners.
     centres = (pixels.T + 1.5 + 0.35 * np.stack([-normals[1], normals[0]])).astype(np.float32)
     widths = 2 * (radii - 1)
-    for beyond in (-0.75, -0.25, 0.25, 0.75):
+    for beyond in (-0.75, -0.25, 0.25, 0.75, 1.25):
         reach = normals * (radii + beyond).astype(np.float32)
         for sample in (centres + reach, centres - reach):
             at = np.ravel_multi_index(tuple(sample.astype(int)), padded.shape, mode="clip")

@@ -28,11 +28,14 @@ def coverage(mask: np.ndarray, spacing: Spacing, cell: float) -> np.ndarray:
 
 
 def at_half_maximum(covered: np.ndarray) -> np.ndarray:
-    """The cells covered half as much as any neighbour, which keeps vessels thinner than a cell."""
+    """The cells that are half covered, or nearly half as much as the best of faint neighbours.
+
+    So a vessel that is thinner than a cell stays, unbroken.
+    """
     peak = np.pad(covered, 1)
     peak = np.maximum(np.maximum(peak[:-2], peak[2:]), peak[1:-1])
     peak = np.maximum(np.maximum(peak[:, :-2], peak[:, 2:]), peak[:, 1:-1])
-    return covered > np.maximum(0.4993 * peak, 0.0507)  # Odd figures, which no share ties with.
+    return covered > np.maximum((0.2993 + 0.2 * peak) * peak, 0.0507)  # No share ties with these.
 
 
 def wall_length(mask: np.ndarray, spacing: Spacing) -> float:
@@ -42,16 +45,21 @@ def wall_length(mask: np.ndarray, spacing: Spacing) -> float:
     return math.pi / 4 * (upright + level)
 
 
+def mean_width(mask: np.ndarray, spacing: Spacing) -> float:
+    """Twice the area over the outline, which is the width of a long ribbon."""
+    area = np.count_nonzero(mask) * spacing[0] * spacing[1]
+    return 2 * area / max(wall_length(mask, spacing), min(spacing))
+
+
 def cell_by_width(mask: np.ndarray, spacing: Spacing, across: float, most: float) -> float:
     """The side of cells that lie `across` to the mean vessel's width; it needs no scale.
 
-    They are never under half a pixel, more than `most`, or fewer than 32 to the shorter side.
+    They are never under half a pixel, more than `most`, or fewer than 128 to the shorter side.
     """
     pixel = spacing[0] * spacing[1]
-    width = 2 * np.count_nonzero(mask) * pixel / max(wall_length(mask, spacing), min(spacing))
     shorter = min(mask.shape[0] * spacing[0], mask.shape[1] * spacing[1])
     smallest = max(min(spacing) / 2, math.sqrt(mask.size * pixel / most))
-    return max(min(width / across, shorter / 32), smallest)
+    return max(min(mean_width(mask, spacing) / across, shorter / 128), smallest)
 
 
 @functools.lru_cache(maxsize=32)

@@ -17,6 +17,8 @@ SCALED = (*COUNTED, "vessel_diameter_um", "fractal_dimension")
 LEAST_RESOLVED = 0.5
 """The share of a mask's outline that must survive on the grid."""
 MOST_CELLS = 16e6
+SMOOTHING = (2.5, 6.0)
+"""Within these cells, centrelines are smoothed over the mean width: tortuosity needs no scale."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +39,7 @@ def measure_network(
     cell = grid_um / 1000 if spacing_mm else grid.cell_by_width(mask, spacing, 3, MOST_CELLS)
     cells = grid.at_half_maximum(grid.coverage(mask, spacing, cell))
     cell = math.sqrt(mask.size * spacing[0] * spacing[1] / cells.size)
-    graph = vessel_graph(cells)
+    graph = vessel_graph(cells, float(np.clip(grid.mean_width(mask, spacing) / cell, *SMOOTHING)))
     region = np.count_nonzero(valid)
     density = np.count_nonzero(mask) / region
     values: columns.Values = dict.fromkeys(columns.NETWORK, "no vessel branches")
@@ -45,7 +47,7 @@ def measure_network(
     boxes = directions = None
 
     if density == 1 or (
-        len(graph)
+        (len(graph) or density > 0.1)
         and grid.wall_length(cells, (cell, cell)) < LEAST_RESOLVED * grid.wall_length(mask, spacing)
     ):
         reason = "vessels fill the scan" if density == 1 else "vessels finer than --grid_um"

@@ -52,12 +52,12 @@ class Orientation:
     @functools.cached_property
     def ellipse(self) -> Ellipse | None:
         """The fit to the polar curve of the doubled angles."""
-        return fit_ellipse(polar_curve(self.histogram))
+        return _fit(self.histogram)
 
     @functools.cached_property
     def mirrored_ellipse(self) -> Ellipse | None:
         """The fit to the polar curve of the histogram repeated over 180° to 360°."""
-        return fit_ellipse(polar_curve(np.tile(self.histogram, 2)))
+        return _fit(np.tile(self.histogram, 2))
 
 
 def polar_curve(radii: np.ndarray) -> np.ndarray:
@@ -105,6 +105,12 @@ def jerman(ridge: np.ndarray, tau: float = TAU) -> np.ndarray:
         return ridge
     ratio = np.minimum(ridge / (tau * ridge.max()), 0.5)  # λ/ρ; the response is 1 from a half up.
     return 27 * ratio**2 * (1 - ratio) / ((1 + ratio) ** 2 * (1 + ratio))
+
+
+def _fit(radii: np.ndarray) -> Ellipse | None:
+    """None if the fit runs far beyond the curve, as it can between the lobes of a few vessels."""
+    fit = fit_ellipse(polar_curve(radii))
+    return fit if fit and fit.major < 4 * radii.max() else None
 
 
 def _gaussian(frequencies: np.ndarray, sigma: float) -> np.ndarray:

@@ -20,7 +20,8 @@ def thin(mask: np.ndarray) -> np.ndarray:
     ]
     flips = tuple(axis for axis in (0, 1) if moments[axis] < 0)
     axes = (1, 0) if abs(moments[0]) < abs(moments[1]) else (0, 1)
-    upright = np.ascontiguousarray(np.flip(mask, flips).transpose(axes))
+    # Pillow stores true as 255, which would take scikit-image's look-up out of bounds.
+    upright = np.not_equal(np.flip(mask, flips).transpose(axes).view(np.uint8), 0, order="C")
     return np.flip(morphology.skeletonize(upright).transpose(axes), flips)
 
 
