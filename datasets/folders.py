@@ -72,7 +72,7 @@ def find_entries(dataset: DataSet) -> tuple[list[Entry], list[str]]:
 
 def match_key(text: str) -> str:
     """A path as people may type it again: in any case, with either slash, without its suffix."""
-    text = unicodedata.normalize("NFC", text).casefold().replace("\\", "/")
+    text = unicodedata.normalize("NFKC", text).casefold().replace("\\", "/")
     return without_suffix("/".join(part for part in text.split("/") if part not in ("", ".")))
 
 

@@ -1,6 +1,7 @@
 """Image files to rasters. The format is told from the content, and the size from the header."""
 
 import dataclasses
+import logging
 import re
 import warnings
 from typing import IO, Any
@@ -17,6 +18,8 @@ PILLOW_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000")
 
 # Pillow warns from 89 megapixels, which real mosaics exceed; `image_shape` holds the limit.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# tifffile logs its way through a damaged file, which then gets one message from `decode`.
+logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
 def is_dicom(head: bytes) -> bool:

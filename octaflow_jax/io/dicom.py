@@ -57,7 +57,7 @@ def decode_dicom(file: IO[bytes]) -> Raster:
 
 def _check_kind(header: pydicom.Dataset) -> None:
     kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
-    if kind and kind != EN_FACE and not kind.startswith(SECONDARY_CAPTURE):
+    if kind and kind != EN_FACE and not f"{kind}.".startswith(f"{SECONDARY_CAPTURE}."):
         said = f"{header.get('SeriesDescription')} {header.get('ImageType')}".lower()
         if kind not in PHOTOGRAPHS or not any(word in said for word in ANGIOGRAM_WORDS):
             raise InputError(f"is DICOM of the kind '{kind.name}', not an en face angiogram")

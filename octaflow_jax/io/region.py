@@ -16,6 +16,7 @@ SMALLEST_EXPORT = 128  # pixels a side
 SAMPLES = 600  # along a line
 SPECKLED = 0.2  # A scan's lines change at more than this share of their pixels.
 SMOOTH = 0.08  # A band's lines change at less.
+JPEG_BLOCK = 8  # pixels
 DARK = 24  # grey level
 INK = 60  # the least contrast of lettering, in grey levels
 
@@ -54,6 +55,8 @@ def find_region(pixels: np.ndarray) -> Region:
     borders = [_speckle(lines[[0, -1]], gap) for lines in (pixels, pixels.T)]
     if np.min(borders) > 2 * SPECKLED:
         return whole
+    if np.quantile(_speckle(pixels[:: len(pixels) // 64], gap), 0.7) < 1.5 * SPECKLED:
+        gap *= 3  # A smoothed scan changes more slowly.
 
     columns = _extent(pixels.T, gap)
     rows = columns and _extent(pixels[:, columns.span], gap)
@@ -63,7 +66,7 @@ def find_region(pixels: np.ndarray) -> Region:
     sides = [*_sides(pixels, rows, columns, gap), *_sides(pixels.T, columns, rows, gap)]
     if not _is_export(sides):
         return whole
-    if rows.split or columns.split or not all(side.straight for side in sides):
+    if rows.split or columns.split or not all(side.straight or side.abrupt for side in sides):
         raise InputError(
             "has a frame, caption or several panels, and the scan cannot be found surely; "
             "give --crop X,Y,WIDTH,HEIGHT, or --crop none to use the whole image"
@@ -85,7 +88,8 @@ class _Extent:
 class _Side:
     """What lies beyond one edge of the scan."""
 
-    straight: bool = True  # The speckle ends at once, along the whole edge.
+    straight: bool = True  # The speckle ends along the whole edge, within a few lines.
+    abrupt: bool = False  # It ends from one line to the next.
     band: float = 0.0  # the depth of a smooth lit band, as a share of the image
     paper: bool = False  # The outermost lines are one flat light shade.
     lettering: bool = False
@@ -118,10 +122,15 @@ def _extent(lines: np.ndarray, gap: int) -> _Extent | None:
     if stop - start < SMALLEST_EXPORT / 2:
         return None
     split = np.count_nonzero(speckle[start:stop] < SMOOTH) > 0.015 * (stop - start)
-    # An export that was resampled blends the scan's outermost lines with the frame.
-    start += start > 0 and speckle[start] < 0.7 * speckle[start + 1 : start + 4].min()
-    stop -= stop < len(lines) and speckle[stop - 1] < 0.7 * speckle[stop - 4 : stop - 1].min()
+    start += _fringe(lines[start:stop], gap) if start else 0
+    stop -= _fringe(lines[start:stop][::-1], gap) if stop < len(lines) else 0
     return _Extent(slice(int(start), int(stop)), speckle, bool(split))
+
+
+def _fringe(lines: np.ndarray, gap: int) -> int:
+    """How many of the first lines are only JPEG's faint echo of the scan, in the frame."""
+    contrast = _steps(lines[: 3 * JPEG_BLOCK], gap)[1].mean(axis=1)
+    return int(np.argmax(contrast > 0.4 * np.median(contrast[JPEG_BLOCK:])))
 
 
 def _flat_share(patch: np.ndarray) -> float:
@@ -144,7 +153,7 @@ def _side(lines: np.ndarray, speckle: np.ndarray, edge: int, across: slice, gap:
     outside = lines[edge:]
     if not len(outside):
         return _Side()
-    reach = 4 * gap
+    reach = JPEG_BLOCK + 2 * gap
     inner, outer = speckle[edge - reach : edge].max(), speckle[edge : edge + reach].min()
     lit = (speckle[edge:] < SMOOTH) & (outside[:, across].mean(axis=1) > DARK)
     rim = outside[-2:]
@@ -152,22 +161,23 @@ def _side(lines: np.ndarray, speckle: np.ndarray, edge: int, across: slice, gap:
     # Lettering is sharp marks on a plain ground, with a clear line between it and the scan.
     marks = np.count_nonzero(_steps(outside, gap)[1] > INK, axis=1)
     clear = np.flatnonzero((marks == 0) & (_speckle(outside, gap) < 0.02))
-    lettering = (
-        len(clear) and marks[clear[0] :].sum() >= 40 and _flat_share(outside[clear[0] :]) > 0.6
-    )
+    beyond = slice(clear[0] if len(clear) else len(outside), None)
+    marked = marks[beyond].sum() >= 40 and np.count_nonzero(marks[beyond]) >= 7
     return _Side(
         straight=len(outside) < reach or bool(outer < SMOOTH and inner > SPECKLED + outer),
+        abrupt=bool(speckle[edge - 2] - speckle[edge : edge + 2].min() > 2 * SPECKLED),
         band=np.count_nonzero(lit) / len(lines),
         paper=bool(rim.min() > 128 and np.ptp(rim) < 8),
-        lettering=bool(lettering),
+        lettering=bool(marked and _flat_share(outside[beyond]) > 0.6),
     )
 
 
 def _is_export(sides: list[_Side]) -> bool:
-    """One thin bright band is no evidence: a motion stripe at a scan's edge looks the same."""
-    bands = [side.band for side in sides if side.straight]
+    """One thin or soft-edged band is no evidence: it may be a motion stripe or a large vessel."""
+    banded = [side for side in sides if side.straight and side.band > 0.04]
     return (
         any(side.lettering for side in sides)
-        or max(bands, default=0) > 0.04
+        or len(banded) > 1
+        or any(side.abrupt for side in banded)
         or sum(side.paper for side in sides) > 2
     )

@@ -151,15 +151,19 @@ def _grids(content: bytes) -> Iterator[Grid]:
                 ["" if cell is None else str(cell).strip() for cell in row] for row in sheet.values
             ]
         return
-    text = _text(content)
-    for separator in ";\t,|":
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-        )
-        try:
-            yield [[cell.strip() for cell in cells] for cells in reader]
-        except csv.Error as error:
-            raise InputError(f"is not a readable table ({error})") from error
+    text = _text(content) + "\n\n\n"
+    try:
+        grids = [
+            list(csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True))
+            for mark in ";\t,|"
+        ]
+    except csv.Error as error:
+        raise InputError(f"is not a readable table ({error})") from error
+    fullest = max(grids, key=lambda grid: max(map(len, grid)))
+    if fullest[-1]:  # The added empty lines have become part of a cell.
+        raise InputError(f"line {len(fullest)} opens a quote that is never closed")
+    for grid in grids:
+        yield [[cell.strip() for cell in cells] for cells in grid]
 
 
 def _header(cells: list[str], names: Mapping[str, str]) -> list[str]:

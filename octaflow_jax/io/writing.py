@@ -91,8 +91,10 @@ def write_csv(
 def _cell(value: Any) -> Any:
     if not isinstance(value, str):
         return _plain(value)
-    formula = value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))
-    return f"'{value}" if formula and not re.fullmatch(r"[+-]\d+([.,]\d+)?", value) else value
+    if re.fullmatch(r"[+-]\d+([.,]\d+)?", value):
+        return value
+    # Where the list separator is a semicolon, a spreadsheet starts a new cell after each.
+    return re.sub(r"^(?=[\t\r])|(?:^|(?<=;))(?=\s*[=+@-])", "'", value)
 
 
 def _plain(value: Any) -> Any:
