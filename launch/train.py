@@ -81,7 +81,7 @@ def _changes(config: Any) -> dict[str, Any]:
     for entry in FLAGS.data:
         name, _, folder = entry.partition("=")
         if name not in config.data:
-            real = [k for k, v in config.data.items() if not v.kind.startswith("synthetic")]
+            real = [k for k, v in config.data.items() if not v.synthetic]
             if len(real or config.data) != 1:
                 raise flags.Error(f"give --data NAME=DIR for each of {', '.join(real)}")
             name, folder = next(iter(real or config.data)), entry

@@ -15,7 +15,7 @@ from octaflow_jax.datasets import loading
 from octaflow_jax.datasets.description import DataSet
 from octaflow_jax.errors import InputError
 from octaflow_jax.inference.model import Model, load_model
-from octaflow_jax.inference.threads import ordered_map
+from octaflow_jax.parallel import ordered_map
 from octaflow_jax.report.comparison import comparison_picture, markdown_table
 from octaflow_jax.tasks.masks import kind_of_label
 from octaflow_jax.tasks.task import Arrays, Task

@@ -6,6 +6,7 @@ import json
 import os
 import pathlib
 import sys
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -51,6 +52,7 @@ def train(config: Config, workdir: str | os.PathLike[str], *, pictures: int = 2)
         workdir,
         {name: each.train for name, each in splits.items()},
         {name: each.validation for name, each in splits.items()},
+        {f"labels_of_{k}": _checksum(v) for k, v in splits.items() if not config.data[k].synthetic},
     )
     model = Model(saved, name=os.fspath(workdir))
     tests = [each.test for each in splits.values() if len(each.test)]
@@ -150,10 +152,19 @@ def _anchored(config: Config) -> Config:
             config = override(
                 config, {f"data.{name}.path": str(io.as_path(dataset.path).resolve())}
             )
-        elif not dataset.kind.startswith("synthetic"):
+        elif not dataset.synthetic:
             flag = "--data DIR" if len(config.data) == 1 else f"--data {name}=DIR"
             raise InputError(f"this config needs a folder of scans: give {flag}")
     return config
+
+
+def _checksum(splits: loading.Splits) -> int:
+    """Changes with any array that a run learns from."""
+    crc = 0
+    for example in itertools.chain(splits.train, splits.validation):
+        for name in sorted(example.keys() - {"name", "hash"}):
+            crc = zlib.crc32(example[name].tobytes(), crc)
+    return crc
 
 
 def _score_floors(experiment: Experiment, folder: pathlib.Path) -> None:

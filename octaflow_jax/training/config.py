@@ -24,6 +24,7 @@ class Optimizer:
         schedule: Between the two, `polynomial` is (1 − u)^0.9 and `cosine` is (1 + cos πu)/2.
         warmup: The share of the run over which the rate rises from 1e-7, as half a cosine.
         per_epoch: Whether the rate is held through each epoch.
+        muon: Whether spatial kernels are updated by Muon instead of Adam.
         l2: Weight decay that is added to every parameter's gradient before Adam.
         weight_decay: Decoupled weight decay (AdamW), for kernels only.
         clip: If positive, the largest global norm of the gradient.
@@ -38,6 +39,7 @@ class Optimizer:
     per_epoch: bool = False
     beta1: float = 0.9
     beta2: float = 0.999
+    muon: bool = False
     l2: float = 0.0
     weight_decay: float = 0.0
     clip: float = 0.0

@@ -15,8 +15,6 @@ from octaflow_jax import io
 from octaflow_jax.tasks.task import Panel
 from octaflow_jax.training import devices
 
-SHOWN_SCORES = 4
-
 
 class Logs:
     """Written by the first host only. On resuming, entries after the checkpoint are dropped."""
@@ -58,7 +56,7 @@ class Logs:
 
     def validation(self, step: int, scores: Mapping[str, float], panels: Sequence[Panel]) -> None:
         self._record("validation", step, scores)
-        shown = [f"{name} {value:.4g}" for name, value in scores.items()][:SHOWN_SCORES]
+        shown = [f"{name} {value:.4g}" for name, value in scores.items() if "/" not in name]
         self.say(f"step {step} validation: {', '.join(shown)}")
         for panel in panels:
             self._board.add_image(panel.title, _coloured(panel), step, dataformats="HWC")

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from octaflow_jax.errors import InputError
-from octaflow_jax.inference.threads import ordered_map
+from octaflow_jax.parallel import ordered_map
 from octaflow_jax.tasks.task import Arrays
 from octaflow_jax.training import devices
 from octaflow_jax.training.batches import Batches, Prepared, Source

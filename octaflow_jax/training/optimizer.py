@@ -6,6 +6,7 @@ import jax
 import optax
 
 from octaflow_jax.training.config import Optimizer
+from octaflow_jax.training.muon import muon_or
 
 FIRST_RATE = 1e-7
 
@@ -17,7 +18,8 @@ def transformation(optimizer: Optimizer) -> optax.GradientTransformation:
         parts.append(optax.clip_by_global_norm(optimizer.clip))
     if optimizer.l2:
         parts.append(optax.add_decayed_weights(optimizer.l2))
-    parts.append(optax.scale_by_adam(optimizer.beta1, optimizer.beta2))
+    adam = optax.scale_by_adam(optimizer.beta1, optimizer.beta2)
+    parts.append(muon_or(adam) if optimizer.muon else adam)
     if optimizer.weight_decay:
         parts.append(optax.add_decayed_weights(optimizer.weight_decay, _kernels))
     return optax.chain(*parts)

@@ -6,6 +6,7 @@ import functools
 import hashlib
 import os
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from octaflow_jax import io
 from octaflow_jax.errors import InputError
@@ -23,8 +24,12 @@ def train_stages(
     folder: str | os.PathLike[str],
     train: Mapping[str, Source],
     validation: Mapping[str, Source],
+    facts: Mapping[str, Any] | None = None,
 ) -> SavedModel:
-    """Trains, or resumes, and returns the model that `folder/model` then holds."""
+    """Trains, or resumes, and returns the model that `folder/model` then holds.
+
+    A run resumes only with the same config, the same images and the same further `facts`.
+    """
     compilation.enable_cache()
     path = io.as_path(folder)
     trained, validated = _hashes(train), _hashes(validation)
@@ -34,6 +39,7 @@ def train_stages(
         "train_data": _digest(trained),
         "validation_data": _digest(validated),
     }
+    settings |= facts or {}
     seen, variables = frozenset(trained + validated), None
     if config.init:
         start = read_model(config.init)

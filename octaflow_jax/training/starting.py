@@ -31,7 +31,7 @@ def starting_variables(
     multiple = network.geometry.multiple
     if shape[0] % multiple or shape[1] % multiple:
         raise InputError(f"task.crop must be a multiple of {multiple} for {config.network}")
-    key = jax.random.key(config.seed)
+    key = jax.random.key(config.seed, impl="rbg")  # It compiles in half the time of the default.
     variables = _fresh.eval_shape(network, shape, key)
     wanted = flat(variables)
     given = flat(earlier or (_encoder(config) if config.encoder else {}))

@@ -38,10 +38,11 @@ def claim(
 ) -> Iterator[None]:
     """Holds the workdir for the run with these flat settings, refusing any other run's folder."""
     recorded = read_settings(workdir)
-    if recorded is not None:
+    if recorded is None:
+        if workdir.exists() and any(not path.name.startswith(".") for path in workdir.iterdir()):
+            raise InputError(f"{workdir} holds other files; give a new or empty --workdir")
+    elif _has_weights(workdir):  # A launch that failed before saving any may be corrected.
         _check_same(workdir, recorded, settings)
-    elif workdir.exists() and any(not path.name.startswith(".") for path in workdir.iterdir()):
-        raise InputError(f"{workdir} holds other files; give a new or empty folder as --workdir")
     devices.wait_for_hosts("workdir checked")
     with contextlib.ExitStack() as held:
         if devices.is_first_host():
@@ -70,6 +71,12 @@ def read_settings(workdir: pathlib.Path) -> dict[str, Any] | None:
         f"{workdir} has format {record['format_version']} and this release reads up to "
         f"{FORMAT_VERSION}; upgrade octaflow-jax"
     )
+
+
+def _has_weights(workdir: pathlib.Path) -> bool:
+    """Whether the run, one of its stages or, for an experiment, one of its runs has saved some."""
+    places = ("*/" * depth + saved for depth in range(4) for saved in ("model/*", "checkpoints/*"))
+    return any(any(workdir.glob(pattern)) for pattern in places)
 
 
 def _check_same(workdir: pathlib.Path, recorded: dict[str, Any], settings: dict[str, Any]) -> None:

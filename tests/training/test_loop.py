@@ -83,7 +83,10 @@ def test_a_diverged_run_stops_and_keeps_its_last_good_checkpoint(tmp_path, monke
     assert all(np.isfinite(tensor).all() for tensor in read_model(tmp_path).tensors().values())
 
 
-def test_a_workdir_serves_one_run_only(tmp_path):
+def test_a_workdir_serves_one_run_only(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="no checkpoint"):
+        at_step(patch, 0, lambda rate: np.inf)
+        toy.train(tmp_path, {"seed": 1})  # It saves nothing, so it may be corrected.
     first = toy.train(tmp_path)
     with pytest.raises(InputError, match=r"optimizer\.rate was 0\.03 and is now 0\.1"):
         toy.train(tmp_path, {"optimizer.rate": 0.1})
@@ -128,13 +131,17 @@ def test_a_scan_may_not_be_trained_and_validated_on(tmp_path):
 
 
 def test_a_later_stage_starts_from_the_selected_weights_and_freezes_some(tmp_path):
-    stages = {"a": {}, "b": {"options.refined": True, "frozen": ("stem", "norm")}}
+    stages = {
+        "a": {"optimizer.muon": True},
+        "b": {"options.refined": True, "frozen": ("stem", "norm")},
+    }
     last = toy.train(tmp_path, {"stages": stages}).tensors()
     first = read_model(tmp_path / "a").tensors()
     changed = {name for name in first if not np.array_equal(first[name], last[name])}
     assert changed == {"params/head/kernel", "params/head/bias"}
     assert "batch_stats/norm/mean" in first and last["params/offset"] != 0
     assert read_model(tmp_path).options == {"refined": True}
+    chex.assert_trees_all_equal(toy.train(tmp_path, {"stages": stages}).tensors(), last)
 
 
 def test_init_carries_over_the_network_its_weights_and_what_it_has_seen(tmp_path):
