@@ -1,4 +1,4 @@
-"""Our side of each contest. Weights are random where none are bundled; speed does not depend on them."""
+"""Our side of each contest. Weights are random where none are bundled."""
 
 import math
 import time

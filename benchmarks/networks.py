@@ -1,4 +1,4 @@
-"""The contests: every network's prediction and training step, beside the baseline where it has one."""
+"""The contests: every network's prediction and training step, some beside the baseline."""
 
 import functools
 import importlib

@@ -45,7 +45,7 @@ class Dense(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         kernel = self.param("kernel", self.kernel_init, (x.shape[-1], self.features))
-        y = products.einsum("...i,io->...o", x, rounded(self, kernel, self.dtype), self.dtype)
+        y = products.matmul(x, rounded(self, kernel, self.dtype), self.dtype)
         if self.use_bias:
             y += self.param("bias", self.bias_init, (self.features,)).astype(y.dtype)
         return y
@@ -77,9 +77,7 @@ class Conv(nn.Module):
     def convolve(self, x: jax.Array, kernel: jax.Array) -> jax.Array:
         if self.size == 1 and self.groups == 1:
             x, matrix = x[:, :: self.stride, :: self.stride], kernel[0, 0]
-            return products.einsum(
-                "...i,io->...o", x, rounded(self, matrix, self.dtype), self.dtype
-            )
+            return products.matmul(x, rounded(self, matrix, self.dtype), self.dtype)
         plain = (self.size, self.stride, self.groups) == (3, 1, 1)
         if not (plain and products.on_cpu() and min(kernel.shape[2:]) >= 96):
             return products.convolve(x, kernel, self.dtype, self.stride, self.groups)

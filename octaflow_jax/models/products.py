@@ -14,12 +14,34 @@ def einsum(subscripts: str, a: jax.Array, b: jax.Array, dtype: DTypeLike) -> jax
     """A product of operands rounded to `dtype`; float32 means full precision on every back end."""
     if jnp.dtype(dtype) == jnp.float32:
         return jnp.einsum(subscripts, a, b, precision=lax.Precision.HIGHEST)
-    if on_cpu():
-        # The CPU's bfloat16 kernels write float32. Naming the algorithm keeps the backward pass
-        # on them too, which `preferred_element_type` alone does not.
-        algorithm = lax.DotAlgorithmPreset.BF16_BF16_F32
-        return jnp.einsum(subscripts, a, b, precision=algorithm, preferred_element_type=jnp.float32)
-    return jnp.einsum(subscripts, a.astype(dtype), b.astype(dtype))
+    result = jnp.float32 if on_cpu() else dtype  # The CPU's bfloat16 kernels write float32.
+    return jnp.einsum(subscripts, a.astype(dtype), b.astype(dtype), preferred_element_type=result)
+
+
+def matmul(x: jax.Array, kernel: jax.Array, dtype: DTypeLike) -> jax.Array:
+    """`x` [..., in] times `kernel` [in, out], or a stack [T, N, in] times one of [T, in, out]."""
+    rows = x.reshape(*kernel.shape[:-2], -1, x.shape[-1])
+    y = (_cpu_matmul if on_cpu() else _matmul)(rows, kernel, jnp.dtype(dtype))
+    return y.reshape(*x.shape[:-1], -1)
+
+
+def _matmul(x: jax.Array, kernel: jax.Array, dtype: DTypeLike) -> jax.Array:
+    return einsum("...ni,...io->...no", x, kernel, dtype)
+
+
+def _cpu_gradients(
+    dtype: DTypeLike, operands: tuple[jax.Array, jax.Array], slope: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """XLA's fast CPU kernels take no transposed left operand, so one is transposed in memory."""
+    x, kernel = operands
+    of_kernel = _matmul(lax.optimization_barrier(x.astype(dtype).mT), slope, dtype)
+    return _matmul(slope, kernel.mT, dtype).astype(x.dtype), of_kernel.astype(kernel.dtype)
+
+
+_cpu_matmul = jax.custom_vjp(_matmul, nondiff_argnums=(2,))
+_cpu_matmul.defvjp(
+    lambda x, kernel, dtype: (_matmul(x, kernel, dtype), (x, kernel)), _cpu_gradients
+)
 
 
 def convolve(

@@ -76,7 +76,7 @@ def _convolve_band(x: jax.Array, kernel: jax.Array, tile: int, dtype: DTypeLike)
 
     x = _combine(inputs, taps(x, 1, rows))
     x = _combine(inputs, taps(x, 3, cols)).reshape(span * span, -1, x.shape[-1])
-    y = products.einsum("tni,tio->tno", x, kernel, dtype).reshape(span, span, batch, rows, cols, -1)
+    y = products.matmul(x, kernel, dtype).reshape(span, span, batch, rows, cols, -1)
     y = _combine(outputs, list(y)).swapaxes(0, 1)
     y = _combine(outputs, list(y)).transpose(2, 3, 0, 4, 1, 5)
     return y.reshape(batch, rows * tile, cols * tile, -1)

@@ -1,5 +1,6 @@
 """The fast forms against direct calculations."""
 
+import functools
 import itertools
 
 import chex
@@ -118,3 +119,15 @@ def test_stochastic_depth_belongs_to_each_example():
     y = np.asarray(apply(variables, x, None, keys))
     assert (y == x).all((1, 2, 3)).mean() == pytest.approx(0.25, abs=0.08)
     chex.assert_trees_all_close(apply(variables, x, None, keys[::-1]), y[::-1], atol=1e-5)
+
+
+@pytest.mark.parametrize("shapes", [((2, 3, 4, 5), (5, 6)), ((2, 4, 5), (2, 5, 6))])
+@pytest.mark.parametrize("dtype, tolerance", [("float32", 1e-5), ("bfloat16", 0.2)])
+def test_the_products_own_gradients(shapes, dtype, tolerance):
+    def gradients(product):
+        loss = jax.grad(lambda x, kernel: jnp.sin(product(x, kernel)).sum(), (0, 1))
+        return jax.jit(loss)(*(normal(*shape) for shape in shapes))
+
+    expected = gradients(functools.partial(jnp.matmul, precision="highest"))
+    ours = gradients(functools.partial(products.matmul, dtype=dtype))
+    chex.assert_trees_all_close(ours, expected, atol=tolerance)
