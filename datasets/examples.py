@@ -36,7 +36,7 @@ def make(dataset: DataSet, entry: Entry) -> Checked:
     if dataset.kind == "simulated_odt" and example:
         from octaflow_jax.simulation.deband import simulate_odt
 
-        example["odt"] = simulate_odt(_grey(example["image"]), example["odt"])
+        example["odt"] = simulate_odt(_grey(example["image"]), example["odt"], example.get("valid"))
     if dataset.faz_from_gap and "vessels" in example and "faz" not in example:
         from octaflow_jax.datasets.central_gap import central_gap
 

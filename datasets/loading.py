@@ -12,10 +12,10 @@ from octaflow_jax.datasets.examples import Checked, Example
 from octaflow_jax.datasets.folders import Entry, detect_kind, find_entries
 from octaflow_jax.datasets.sources import Contents, Source, Splits
 from octaflow_jax.datasets.store import Store, content_key
-from octaflow_jax.datasets.workers import parallel_map
 from octaflow_jax.errors import InputError
+from octaflow_jax.parallel import parallel_map
 
-__all__ = ["Source", "Splits", "detect_kind", "load"]
+__all__ = ["Source", "Splits", "detect_kind", "list_entries", "load"]
 
 REMEMBERED_SETS = 8
 _in_memory: dict[str, Contents] = {}  # by content key, so that further folds reuse the examples
@@ -23,7 +23,7 @@ _in_memory: dict[str, Contents] = {}  # by content key, so that further folds re
 
 def load(dataset: DataSet) -> Splits:
     """The splits of a data set. Raises one `InputError` that lists every problem, by file."""
-    entries, problems = _entries(dataset)
+    entries, problems = list_entries(dataset)
     key = content_key(dataset, entries)
     store = Store.of(dataset, key)
     contents = _in_memory.get(key) if dataset.in_memory else store.open()
@@ -59,7 +59,8 @@ def load(dataset: DataSet) -> Splits:
     )
 
 
-def _entries(dataset: DataSet) -> tuple[list[Entry], list[str]]:
+def list_entries(dataset: DataSet) -> tuple[list[Entry], list[str]]:
+    """The examples, not yet read, and what is wrong with their folder's layout."""
     if dataset.synthetic:
         first, prefix = dataset.seed * SEEDS_PER_SET, dataset.kind.removeprefix("synthetic_")
         return [Entry(f"{prefix}_{s}", seed=s) for s in range(first, first + dataset.count)], []

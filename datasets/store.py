@@ -10,7 +10,6 @@ gs:// holds a copy of the same files, and they are read from the local cache.
 import dataclasses
 import hashlib
 import json
-import os
 import pathlib
 import shutil
 import time
@@ -26,7 +25,7 @@ from octaflow_jax.datasets.examples import Example
 from octaflow_jax.datasets.folders import Entry
 from octaflow_jax.datasets.sources import Contents
 from octaflow_jax.errors import InputError
-from octaflow_jax.io.paths import is_remote
+from octaflow_jax.io.paths import cache_folder, is_remote
 
 FORMAT_VERSION = 1
 READY = "ready.json"
@@ -74,10 +73,10 @@ class Store:
 
     @classmethod
     def of(cls, dataset: DataSet, key: str) -> "Store":
-        cache = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "octaflow" / "data"
+        cache = cache_folder() / "data"
         root, name = io.as_path(dataset.prepared or cache), f"{dataset.kind}-{key}"
         if is_remote(root):
-            return cls(cache.expanduser() / name, root / name)
+            return cls(cache / name, root / name)
         return cls(root.absolute() / name, None)
 
     def open(self) -> Contents | None:

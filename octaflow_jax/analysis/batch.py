@@ -10,11 +10,11 @@ from concurrent import futures
 import numpy as np
 
 from octaflow_jax import __version__, io, turns
-from octaflow_jax.analysis import geometry, job, mask_files, pictures, records, workers
+from octaflow_jax.analysis import geometry, job, mask_files, pictures, records
 from octaflow_jax.analysis.manifest import Manifest
 from octaflow_jax.analysis.segmenter import Segmenter
 from octaflow_jax.errors import InputError
-from octaflow_jax.parallel import ordered_map
+from octaflow_jax.parallel import ordered_map, process_pool
 
 SCANS_PER_WORKER = 12
 """Fewer do not repay the start of a process."""
@@ -53,7 +53,7 @@ class Batch:
             (self.reference_mm, self.grid_um, self.reading.bit_depth, self.reading.crop),
             records.hash_files([io.as_path(self.reading.ignore)] if self.reading.ignore else []),
         )
-        with workers.process_pool(processes) if processes > 1 else contextlib.nullcontext() as pool:
+        with process_pool(processes) if processes > 1 else contextlib.nullcontext() as pool:
 
             def attempt(file: io.ScanFile) -> Outcome:
                 try:

@@ -13,10 +13,10 @@ from octaflow_jax.analysis import anonymity, geometry, mask_files, pictures, rec
 from octaflow_jax.analysis.batch import Batch
 from octaflow_jax.analysis.manifest import Manifest, read_manifest
 from octaflow_jax.analysis.segmenter import Segmenter
-from octaflow_jax.analysis.workers import cores
 from octaflow_jax.biomarkers import columns, quality, scale
 from octaflow_jax.biomarkers.grid import GRID_UM, check_grid
 from octaflow_jax.errors import InputError
+from octaflow_jax.parallel import cores
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import hashlib
-import os
 import pathlib
 from collections.abc import Callable
 from typing import Any
@@ -12,10 +11,7 @@ import flax
 import jax
 
 from octaflow_jax import io
-
-
-def cache_folder() -> pathlib.Path:
-    return pathlib.Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "octaflow"
+from octaflow_jax.io.paths import cache_folder
 
 
 def enable_cache() -> None:

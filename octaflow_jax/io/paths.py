@@ -28,6 +28,11 @@ def as_path(path: PathLike) -> pathlib.Path:
     return pathlib.Path(path).expanduser()
 
 
+def cache_folder() -> pathlib.Path:
+    """Where compiled code and prepared data are kept. All of it can be made again."""
+    return pathlib.Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "octaflow"
+
+
 def without_suffix(name: str) -> str:
     """Drops an image extension only: DICOM files are often named by a number with dots."""
     stem, _, suffix = name.rpartition(".")
