@@ -19,6 +19,8 @@ from octaflow_jax.datasets.description import DataSet
 from octaflow_jax.datasets.examples import MASKS, WIDEN, Example
 
 SPLIT = "examples"
+# ArrayRecord, which reads single examples, is built for Linux only.
+FILE_FORMAT = "array_record" if importlib.util.find_spec("array_record") else "parquet"
 
 
 @dataclasses.dataclass(eq=False)
@@ -113,7 +115,7 @@ def build(dataset: DataSet, examples: Iterable[Example], data_dir: os.PathLike[s
     builder = BUILDERS[dataset.kind](data_dir=data_dir, config=config)
     builder.download_and_prepare(
         download_config=tfds.download.DownloadConfig(try_download_gcs=False),
-        file_format="array_record" if importlib.util.find_spec("array_record") else "parquet",
+        file_format=FILE_FORMAT,
     )
     return builder.data_dir
 
