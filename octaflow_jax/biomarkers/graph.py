@@ -100,9 +100,9 @@ class VesselGraph:
 def vessel_graph(mask: np.ndarray, smoothing: float = SMOOTHING) -> VesselGraph:
     """Traces a mask [H, W]. One that is empty, full or only dots has no branches.
 
-    Spurs that are shorter than their vessel is wide are bumps in its wall, and like blobs are dropped.
-    Junctions that lie within the vessel's radius of each other are one. With no
-    `smoothing`, lengths are those of the skeleton's steps.
+    Spurs and loose pieces that are shorter than they are wide are bumps and blobs, and are dropped.
+    Junctions that lie within the vessel's radius of each other are one. With no `smoothing`,
+    lengths are those of the skeleton's steps.
     """
     mask = _without_pinholes(np.asarray(mask, bool))
     pixels, edges = skeleton.link_pixels(~mask if mask.all() else skeleton.thin(mask))
