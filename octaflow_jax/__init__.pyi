@@ -17,6 +17,11 @@ from .io import ReadOptions as ReadOptions
 from .io import read_scan as read_scan
 from .prediction import predict as predict
 from .preparation import prepare as prepare
+from .simulation.cortex import simulate_pair as simulate_pair
+from .simulation.deband import simulate_odt as simulate_odt
+from .simulation.retina import simulate_retina as simulate_retina
+from .synthesis import deband as deband
+from .synthesis import simulate as simulate
 from .training.config import Config as Config
 
 __version__: str

@@ -18,7 +18,7 @@ from octaflow_jax.simulation.drawing import footprint
 from octaflow_jax.simulation.tissue import cross_section
 from octaflow_jax.simulation.trees import Vessels
 
-QUANTILE = 0.96
+QUANTILE = 0.95
 BORDER = 24
 """The images are mirrored this far, so that centrelines run out to their edges."""
 
@@ -45,9 +45,7 @@ def simulate_odt(octa: np.ndarray, odt: np.ndarray, valid: np.ndarray | None = N
     image, speed = (
         np.pad(each[tuple(nearest)].astype(np.float32), BORDER, "symmetric") for each in (octa, odt)
     )
-    image = ndimage.gaussian_filter(image, (1.3, 1.7))
-    low, high = np.percentile(image, (3, 98))
-    image = (image - low) / max(high - low, 0.1 * (image.max() - low), 1e-6)
+    image = _levelled(image)
     floor = max(float(np.percentile(speed, 20)), 1)
 
     graph = vessel_graph(_vessel_mask(image, speed / floor))
@@ -56,17 +54,30 @@ def simulate_odt(octa: np.ndarray, odt: np.ndarray, valid: np.ndarray | None = N
         brightness = _smoother(graph, 10)(image[tuple(graph.pixels.T)].clip(0.05, 1.2))
         centre = _centre_speeds(graph, widths, brightness, speed, floor)
         # A threshold makes faint vessels too wide and bright ones too narrow.
-        radius = np.maximum(widths / 2 + 2 * brightness - 0.8, 1.4)
+        radius = np.maximum(widths / 2 + 2 * brightness - 1, 1.4)
         speed = _redraw(graph, radius, centre, speed, floor)
     speed = np.where(valid, speed[BORDER:-BORDER, BORDER:-BORDER], odt)
     return np.rint(speed).clip(0, 65535).astype(np.uint16)
+
+
+def _levelled(image: np.ndarray) -> np.ndarray:
+    """Removes stripes and speckle; the local background becomes 0 and the brightest vessels 1."""
+    stripes = ndimage.uniform_filter1d(image - ndimage.median_filter(image, (7, 1)), 151)
+    image = ndimage.gaussian_filter(image - stripes, (1.3, 1.6))
+    low, high = np.percentile(image, (3, 98))
+    image = (image - low) / max(high - low, 0.1 * (image.max() - low), 1e-6)
+    bright = ndimage.uniform_filter(ndimage.maximum_filter(image, 81), 81)
+    image /= np.maximum((1 + bright) / 2, 0.7)
+    dark = ndimage.uniform_filter(ndimage.minimum_filter(image, 31), 61).clip(-0.1, 0.3)
+    return (image - dark) / (1 - dark)
 
 
 def _vessel_mask(image: np.ndarray, flow: np.ndarray) -> np.ndarray:
     """Bright areas and ridges of an image in about 0…1; flow above the floor tips faint ones."""
     evidence = image + 0.05 * np.clip(ndimage.gaussian_filter(flow, 0.8) - 1, 0, 1)
     ridge = evidence - ndimage.gaussian_filter(evidence, 5)
-    mask = (image > 0.75) | (image > 0.62) & (ridge > -0.02) | (evidence > 0.33) & (ridge > 0.04)
+    wide = ndimage.grey_opening(ndimage.uniform_filter(image, 3), 13) > 0.62
+    mask = wide | (image > 0.72) | (evidence > 0.3) & (ridge > 0.04)
     return _without_specks(~_without_specks(~mask))
 
 
@@ -85,12 +96,12 @@ def _centre_speeds(
     """
     sharp, soft = (ndimage.gaussian_filter(speed, s)[tuple(graph.pixels.T)] for s in (0.5, 1.5))
     readings = np.maximum(np.where(widths > 8, soft, sharp), floor)
-    usual = _usual_speeds(widths * brightness**2, readings)
+    usual = _usual_speeds(widths * brightness**4, readings)
     pool = _smoother(graph, 25 + 18 * widths, across_junctions=True)
     excess = _local_quantile(np.log(readings / usual), pool)
     bands_seen = pool(graph.length[graph.branch] / (20 + 4 * widths) * (readings > 2 * floor))
-    speeds = usual * np.exp(excess * bands_seen / (bands_seen + 0.6))
-    return _smoother(graph, 3 + widths, across_junctions=True)(speeds)
+    speeds = usual * np.exp(excess * -np.expm1(-1.3 * bands_seen))
+    return _smoother(graph, 8 + widths, across_junctions=True)(speeds)
 
 
 def _usual_speeds(calibre: np.ndarray, readings: np.ndarray) -> np.ndarray:
@@ -101,7 +112,7 @@ def _usual_speeds(calibre: np.ndarray, readings: np.ndarray) -> np.ndarray:
 
 def _local_quantile(values: np.ndarray, pool: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """Pools the share of values below each of a ladder of levels, and finds where it crosses."""
-    levels, step = np.linspace(-2.5, 1, 36, retstep=True)
+    levels, step = np.linspace(-2.2, 0.8, 61, retstep=True)
     share = pool(np.clip((levels - values[:, None]) / step + 0.5, 0, 1))
     rung = np.clip((share < QUANTILE).sum(1), 1, len(levels) - 1)
     below, above = (share[np.arange(len(share)), each] for each in (rung - 1, rung))
