@@ -84,17 +84,20 @@ def orientation(
     # Of the negated Hessian: its mean eigenvalue, and the two parts of their half-difference.
     filters = ((right**2 + down**2) / 2, (down**2 - right**2) / 2, down * right)
 
-    best, weights, directions = np.zeros((3, at.size), np.float32)
+    best, weights, best_cos, best_sin = np.zeros((4, at.size), np.float32)
     noise = 1e-4 * np.abs(image).max()
     for sigma in scales:
         blurred = spectrum * (sigma**2 * _gaussian(down, sigma) * _gaussian(right, sigma))
         mean, cos, sin = (fft.irfft2(blurred * each, shape).ravel()[at] for each in filters)
         ridge = (mean + np.sqrt(cos**2 + sin**2)) * (mean > noise)
         weights = np.maximum(weights, jerman(ridge))
-        directions = np.where(ridge > best, np.arctan2(sin, cos) / 2, directions)
+        is_best = ridge > best
+        best_cos += is_best * (cos - best_cos)
+        best_sin += is_best * (sin - best_sin)
         best = np.maximum(best, ridge)
     if not weights.any():
         return None
+    directions = np.arctan2(best_sin, best_cos) / 2
     return Orientation(where, directions + np.float32(np.pi) * (directions < 0), weights)
 
 

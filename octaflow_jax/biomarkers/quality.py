@@ -72,6 +72,6 @@ def _striping(pixels: np.ndarray) -> float:
     eighths = np.sort(samples[:, : samples.shape[1] // 8 * 8].reshape(rows, 8, -1))
     background = eighths[..., int(0.3 * eighths.shape[2])].T
     margin = max(2, rows // 50)
-    usual = [ndimage.median_filter(each, 2 * margin + 1) for each in background]
+    usual = ndimage.median_filter(background.ravel(), 2 * margin + 1).reshape(8, rows)
     excess = np.median(background - usual, axis=0)[margin:-margin]
     return float(np.sqrt(np.sort(excess**2)[-max(2, rows // 100) :].mean()))

@@ -80,11 +80,13 @@ def test_a_cohort_of_2000_is_sorted_filtered_and_paged(tmp_path):
     report.write_text(page.report(columns, scans, {}, {"no_faz": "None"}, []), "utf-8")
     seen = in_browser(
         report,
-        """const seen = {median: texts("tfoot td")[3]}, values = () => texts("tbody td:nth-child(4)");
+        """const seen = {median: texts("tfoot td")[3]};
+        const values = () => texts("tbody td:nth-child(4)");
         all("th")[3].click(); seen.rising = values();
         all("th")[3].click(); all("#next")[0].click(); seen.falling = values();
         all("tbody tr")[49].click();
-        document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight", bubbles: true}));
+        const press = new KeyboardEvent("keydown", {key: "ArrowRight", bubbles: true});
+        document.body.dispatchEvent(press);
         seen.stepped = texts("#name")[0];
         const [filter, search] = [all("#filter")[0], all("#search")[0]];
         filter.value = "no_faz (20)"; filter.onchange(); seen.flagged = values();
