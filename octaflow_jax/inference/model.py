@@ -64,22 +64,28 @@ class Model:
         """`predict` for each image in order, over all local devices, holding few at a time."""
         return ordered_map(self.predict, images, jax.local_device_count() + 1)
 
-    def predict_scan(self, scan: io.Scan) -> Prediction:
+    def predict_scan(self, scan: io.Scan, size: tuple[int, int] | None = None) -> Prediction:
         """Predicts a scan's region. Its ignored pixels are hidden from the network."""
         if scan.valid is None:
-            return self.predict_pixels(scan.pixels)
-        return self.predict_pixels(np.where(scan.valid, scan.pixels, scan.pixels[scan.valid].min()))
+            return self.predict_pixels(scan.pixels, size)
+        return self.predict_pixels(
+            np.where(scan.valid, scan.pixels, scan.pixels[scan.valid].min()), size
+        )
 
-    def predict_pixels(self, pixels: np.ndarray) -> Prediction:
-        """Predicts float32 pixels that are known to be on the scale 0…255, such as a `Scan`'s."""
+    def predict_pixels(self, pixels: np.ndarray, size: tuple[int, int] | None = None) -> Prediction:
+        """Predicts float32 pixels that are known to be on the scale 0…255, such as a `Scan`'s.
+
+        `size` is the one at which the network is to see them, where the caller knows better than
+        the network's `Geometry.scale`.
+        """
         shape = pixels.shape[:2]
         if pixels.min() == pixels.max():  # A blank image shows neither vessels nor flow.
             return Prediction({name: np.zeros(shape, np.float32) for name in self.maps})
         low, high = self.network.geometry.scale or (0, min(shape))
         zoom = np.clip(min(shape), low, high) / min(shape)
-        if zoom == 1:
+        size = size or (round(zoom * shape[0]), round(zoom * shape[1]))
+        if size == shape:
             return Prediction(self._tiled(pixels))
-        size = round(zoom * shape[0]), round(zoom * shape[1])
         maps = self._tiled(_resample(pixels, size, Image.Resampling.BICUBIC))
         restored = {k: _resample(v, shape, Image.Resampling.BILINEAR) for k, v in maps.items()}
         return Prediction(restored, size)
