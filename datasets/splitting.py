@@ -49,7 +49,7 @@ def assign(dataset: DataSet, entries: Sequence[Entry], hashes: Sequence[str]) ->
     ]
     given = [entry.split for entry in entries]
     folds: list[int | None] = [None] * len(entries)
-    if dataset.lists or {"train"} < set(given):
+    if dataset.lists or {"validation", "test"} & set(given):
         splits = [split or "train" for split in given]
         if dataset.fold and "{fold}" not in str(dataset.test_list):
             problems.append(

@@ -29,7 +29,9 @@ def grey_levels(raster: Raster, bit_depth: int | None) -> tuple[np.ndarray, np.n
         del spread
         np.copyto(values, green, where=~coloured)
     pixels = values.astype(np.float32, order="C")
-    if white != 255:
+    if white == 1:
+        pixels *= 255
+    elif white != 255:
         pixels /= np.float32(white / 255)
     if values.dtype != np.uint8:
         np.clip(pixels, 0, 255, out=pixels)
@@ -73,7 +75,7 @@ def _white(raster: Raster, bit_depth: int | None) -> float:
     fills_range = (
         high >= 2**14 and np.count_nonzero(values >= 2**12) > np.count_nonzero(values) / 500
     )
-    if fills_range or low == high:
+    if fills_range or low == high or not (values % 257).any():  # The last: 8 bits, widened.
         return 65535
     likely = next(bits for bits in (8, 10, 12, 14, 16) if high <= (2**bits - 1) * slack)
     raise InputError(

@@ -84,7 +84,7 @@ def _decode_picture(file: IO[bytes], head: bytes) -> Raster:
         array = imagecodecs.png_decode(file.read())
     elif image.mode == "P":
         indices, array = _upright(np.asarray(image), orientation), np.asarray(image.convert("RGBA"))
-    elif image.mode in ("CMYK", "YCbCr", "PA"):
+    elif image.mode in ("CMYK", "YCbCr", "PA") or ("transparency" in image.info and not deep_png):
         array = np.asarray(image.convert("RGBA"))
     else:
         array = np.asarray(image)

@@ -18,6 +18,7 @@ PHOTOGRAPHS = (
     uid.OphthalmicPhotography16BitImageStorage,
 )
 ANGIOGRAM_WORDS = ("octa", "oct-a", "angio", "flow")
+STRUCTURAL_WORDS = ("structur", "reflectance", "thickness")
 # Context group 4271 of the standard: each slab's flow map is followed by its structural map.
 STRUCTURAL_CODES = frozenset(str(code) for code in range(128258, 128279, 2))
 
@@ -63,7 +64,7 @@ def _check_kind(header: pydicom.Dataset) -> None:
             raise InputError(f"is DICOM of the kind '{kind.name}', not an en face angiogram")
     for code in header.get("OphthalmicImageTypeCodeSequence") or ():
         meaning = code.get("CodeMeaning") or f"code {code.get('CodeValue')}"
-        structural = any(word in meaning.lower() for word in ("structur", "reflectance"))
+        structural = any(word in meaning.lower() for word in STRUCTURAL_WORDS)
         if structural or code.get("CodeValue") in STRUCTURAL_CODES:
             raise InputError(f"is a structural map ('{meaning}'), not an angiogram")
 

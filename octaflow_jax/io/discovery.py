@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import fnmatch
+import glob
 import json
 import os
 import pathlib
@@ -18,6 +19,18 @@ from octaflow_jax.io.writing import write_json
 MARKER = ".octaflow-output"
 MARKER_VERSION = 1
 SYSTEM_NAMES = frozenset({"__macosx", "$recycle.bin", "@eadir", "dicomdir"})
+DOCUMENT_SUFFIXES = (
+    ".txt",
+    ".md",
+    ".csv",
+    ".xlsx",
+    ".json",
+    ".html",
+    ".pdf",
+    ".docx",
+    ".db",
+    ".ini",
+)
 
 # The folders of a data set, by what they hold.
 IMAGE_FOLDERS = ("octa", "image", "images")
@@ -42,21 +55,26 @@ def find_scans(paths: PathLike | Iterable[PathLike], out: PathLike | None = None
     where two names would clash, the parent folder or the extension is added.
     """
     roots = [as_path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if out is not None and as_path(out).exists() and not as_path(out).is_dir():
+        raise InputError(f"{out}: is a file; the output must be a folder")
+    # Several paths may come from a shell's `*`, which also matches documents and earlier results.
+    several = len(roots) > 1
+    outputs = _output_globs(as_path(out)) if several and out is not None else ()
     found: dict[str, tuple[pathlib.Path, int]] = {}
     for root in roots:
         if not root.exists():
             raise InputError(f"{root}: no such file or folder")
-        files = list(_walk(root, (), frozenset(), labels=False)) if root.is_dir() else [root]
-        if not files:
-            raise InputError(f"{root}: holds no scans (PNG, TIFF, JPEG, BMP, DICOM or .npy)")
+        if root.is_dir():
+            files = list(_walk(root, outputs, frozenset(), labels=False))
+            if not files and not outputs:
+                raise InputError(f"{root}: holds no scans (PNG, TIFF, JPEG, BMP, DICOM or .npy)")
+        else:
+            unwanted = root.suffix.lower() in DOCUMENT_SUFFIXES or _is_output(root, outputs)
+            files = [] if several and unwanted else [root]
         for file in files:
-            depth = max(1, len(file.parts) - len(root.parts))
-            whole = file if is_remote(file) else pathlib.Path(os.path.normpath(file.absolute()))
-            found.setdefault(str(whole), (file, depth))
+            found.setdefault(_absolute(file), (file, max(1, len(file.parts) - len(root.parts))))
     if not found:
         raise InputError("no scans were given; name a file or a folder")
-    if out is not None and as_path(out).exists() and not as_path(out).is_dir():
-        raise InputError(f"{out}: is a file; the output must be a folder")
     names = _unique_names({whole: depth for whole, (_, depth) in found.items()})
     return [ScanFile(file, names[whole]) for whole, (file, _) in found.items()]
 
@@ -95,16 +113,28 @@ def _marked_patterns(folder: pathlib.Path) -> list[str]:
     raise InputError(f"{marker}: was written by a newer OctaFlow; upgrade to read this folder")
 
 
+def _absolute(path: pathlib.Path) -> str:
+    return str(path) if is_remote(path) else os.path.normpath(path.absolute())
+
+
+def _output_globs(folder: pathlib.Path) -> tuple[str, ...]:
+    return tuple(f"{glob.escape(_absolute(folder))}/{each}" for each in _marked_patterns(folder))
+
+
+def _is_output(file: pathlib.Path, globs: tuple[str, ...]) -> bool:
+    return any(fnmatch.fnmatch(_absolute(file), each) for each in globs)
+
+
 def _walk(
     folder: pathlib.Path,
-    outputs: tuple[tuple[pathlib.Path, str], ...],
+    outputs: tuple[str, ...],
     ancestors: frozenset[str],
     labels: bool,
 ) -> Iterator[pathlib.Path]:
     real = str(folder if is_remote(folder) else folder.resolve())
     if real in ancestors:  # A link that leads back up.
         return
-    outputs += tuple((folder, pattern) for pattern in _marked_patterns(folder))
+    outputs += _output_globs(folder)
     entries = [
         entry
         for entry in sorted(folder.iterdir(), key=_natural_order)
@@ -115,10 +145,7 @@ def _walk(
         if entry.is_dir():
             if not (in_data_set and entry.name.lower() in LABEL_FOLDERS):
                 yield from _walk(entry, outputs, ancestors | {real}, labels)
-        elif _is_image(entry) and not any(
-            fnmatch.fnmatchcase("/".join(entry.parts[len(base.parts) :]), pattern)
-            for base, pattern in outputs
-        ):
+        elif _is_image(entry) and not _is_output(entry, outputs):
             yield entry
 
 

@@ -112,6 +112,9 @@ def _to_scan(raster: Raster, options: ReadOptions, path: pathlib.Path) -> Scan:
     transparent = None if raster.alpha is None else raster.alpha == 0
     if transparent is not None:
         pixels[transparent] = 0
+        # Scattered transparency is the scan's own black, made clear; it is not an unscanned area.
+        if np.count_nonzero(np.diff(transparent)) > np.count_nonzero(transparent) / 4:
+            transparent = None
     if not options.crop:
         check_grey(coloured, share=0.5)  # A frame may be coloured, so the close check comes later.
     region = _choose_region(pixels, options.crop)

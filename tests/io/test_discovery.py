@@ -48,6 +48,14 @@ def test_outputs_among_the_inputs_are_not_scans_on_a_rerun(tmp_path, out):
         touch(tmp_path / out, *(f"{name}_speed.png" for name in found), "masks/a/2_faz.png")
 
 
+def test_a_shell_glob_takes_neither_documents_nor_earlier_outputs(tmp_path):
+    out = tmp_path / "study [1]"
+    io.mark_output(out, "*_speed.png", "masks/*")
+    touch(out, "1.png", "2.scan", "1_speed.png", "masks/1_faz.png", "notes.txt", "Thumbs.db")
+    assert names(sorted(out.glob("[!.]*")), out) == ["1", "2.scan"]
+    assert names(out / "notes.txt", out) == ["notes.txt"]
+
+
 def test_a_folder_with_scans_cannot_become_all_output(tmp_path):
     touch(tmp_path, "1.png")
     with pytest.raises(InputError, match="already holds images"):

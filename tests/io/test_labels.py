@@ -52,10 +52,11 @@ def test_masks_as_people_save_them(tmp_path, name):
     np.testing.assert_array_equal(found, MASK, strict=True)
 
 
-def test_palette_and_white_is_zero_masks(tmp_path):
+def test_palette_white_is_zero_and_colour_key_masks(tmp_path):
     palette(tmp_path / "a.png", MASK, [0, 0, 0, 128, 0, 0])
     tifffile.imwrite(tmp_path / "b.tif", MASK)
     tifffile.imwrite(tmp_path / "c.tif", painted(0, 255), photometric="miniswhite")
+    save(tmp_path / "d.png", painted(0, 255), transparency=255)
     for file in tmp_path.iterdir():
         np.testing.assert_array_equal(io.read_mask(file), MASK)
 

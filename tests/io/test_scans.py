@@ -59,6 +59,7 @@ LOSSLESS = {
     "bytes.npy": np.save,
     "integers.npy": lambda path, x: np.save(path, x.astype(int)),
     "floats.npy": lambda path, x: np.save(path, np.asfortranarray(x, float)),
+    "unit.npy": lambda path, x: np.save(path, x / 255),
     "batch_of_one.npy": lambda path, x: np.save(path, x[None, :, :, None]),
     "8_in_16.png": lambda path, x: save(path, x.astype(np.uint16)),
     "16.png": lambda path, x: save(path, x * np.uint16(257)),
@@ -86,7 +87,6 @@ def png_with_sbit(path):
 
 
 ROUNDED = {
-    "unit.npy": lambda path: np.save(path, SCAN / 255),
     "half.npy": lambda path: np.save(path, (SCAN / 255).astype(np.float16)),
     "unit.tif": lambda path: tifffile.imwrite(path, SCAN / np.float32(255)),
     "shifted.png": lambda path: save(path, SCAN.astype(np.uint16) << 8),
@@ -236,6 +236,17 @@ def test_transparent_and_overdrawn_pixels_are_not_measured():
     scan = io.as_scan(picture)
     assert np.flatnonzero(~scan.valid.all(axis=1)).tolist() == [0, 1, 2, 3, 20]
     np.testing.assert_array_equal(scan.pixels, SCAN * scan.valid)
+
+
+def test_black_that_was_made_transparent_is_still_measured(tmp_path):
+    dark = SCAN * (SCAN > 30)
+    scan = io.read_scan(save(tmp_path / "a.png", dark, transparency=0))
+    np.testing.assert_array_equal(scan.pixels, dark)
+    assert scan.valid is None
+
+
+def test_a_dim_scan_widened_to_sixteen_bits_needs_no_flag():
+    np.testing.assert_array_equal(io.as_pixels(SCAN // 5 * np.uint16(257)), SCAN // 5)
 
 
 def test_reading_leaves_the_callers_array_alone():
