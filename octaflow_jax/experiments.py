@@ -17,6 +17,7 @@ from octaflow_jax.datasets import loading
 from octaflow_jax.errors import InputError
 from octaflow_jax.evaluation import METRICS, Evaluation, score, score_model
 from octaflow_jax.inference.model import Model
+from octaflow_jax.io.paths import is_remote
 from octaflow_jax.report.comparison import markdown_table
 from octaflow_jax.tasks.flow_floors import fit_floors
 from octaflow_jax.training import devices
@@ -28,6 +29,7 @@ from octaflow_jax.training.workdir import claim
 TEST = "test"
 FLOORS = "constant", "brightness_lookup"
 TABLE = "table.md"
+FILE_FIELDS = "path", "groups", "ignore", "train_list", "validation_list", "test_list"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -148,11 +150,18 @@ def run_experiment(
 def _anchored(config: Config) -> Config:
     """With absolute data paths, so that a workdir finds its test split from anywhere."""
     for name, dataset in config.data.items():
-        if dataset.path:
-            config = override(
-                config, {f"data.{name}.path": str(io.as_path(dataset.path).resolve())}
+        for field in FILE_FIELDS:
+            path = getattr(dataset, field)
+            here = (
+                path
+                and not is_remote(path)
+                and io.as_path(path.replace("{fold}", str(dataset.fold or 0))).exists()
             )
-        elif not dataset.synthetic:
+            if (
+                here
+            ):  # Otherwise it is in the cloud, relative to the data folder, or reported later.
+                config = override(config, {f"data.{name}.{field}": str(io.as_path(path).resolve())})
+        if not dataset.path and not dataset.synthetic:
             flag = "--data DIR" if len(config.data) == 1 else f"--data {name}=DIR"
             raise InputError(f"this config needs a folder of scans: give {flag}")
     return config

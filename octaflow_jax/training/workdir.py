@@ -17,6 +17,7 @@ import filelock
 
 from octaflow_jax import io
 from octaflow_jax.errors import InputError
+from octaflow_jax.io.paths import is_remote
 from octaflow_jax.training import devices
 
 FORMAT_VERSION = 1
@@ -26,10 +27,14 @@ FREE = (
     "remat",
     "checkpoints",
     "data.*.path",
+    "data.*.groups",
+    "data.*.ignore",
+    "data.*.*_list",
     "data.*.in_memory",
     "data.*.prepared",
 )
-"""The settings that may change on resuming, because the result does not depend on them."""
+"""The settings that may change on resuming, because the result does not depend on them. Data may
+move, since its contents are recorded."""
 
 
 @contextlib.contextmanager
@@ -47,7 +52,7 @@ def claim(
     with contextlib.ExitStack() as held:
         if devices.is_first_host():
             io.mark_output(workdir)
-            if exclusive and isinstance(workdir, pathlib.Path):  # Cloud storage has no locks.
+            if exclusive and not is_remote(workdir):  # Cloud storage has no locks.
                 try:
                     held.enter_context(filelock.FileLock(workdir / LOCK, blocking=False))
                 except filelock.Timeout:

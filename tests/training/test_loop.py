@@ -83,6 +83,7 @@ def test_a_diverged_run_stops_and_keeps_its_last_good_checkpoint(tmp_path, monke
     assert all(np.isfinite(tensor).all() for tensor in read_model(tmp_path).tensors().values())
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # Orbax's readers
 def test_a_workdir_serves_one_run_only(tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(InputError, match="no checkpoint"):
         at_step(patch, 0, lambda rate: np.inf)

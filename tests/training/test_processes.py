@@ -9,6 +9,7 @@ import sys
 
 import chex
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 import pytest
 
@@ -78,6 +79,14 @@ def test_four_devices_in_one_or_two_processes_agree_with_one_device(tmp_path, pr
 
     assert statuses == [143] * processes
     assert toy.saves(tmp_path / "stopped") == {"5" if processes == 1 else "7"}
+
+
+def test_a_swin_network_with_stochastic_depth_agrees_on_one_and_four_devices(tmp_path):
+    assert run([("swin", tmp_path)], 4)[0] == [0]
+    one, four = (dict(np.load(tmp_path / f"{count}.npz")) for count in (1, 4))
+    for part in ("loss", "batch_stats", "gradients/encoder", "gradients"):
+        a, b = (np.hstack([x[k].ravel() for k in one if k.startswith(part)]) for x in (one, four))
+        assert np.linalg.norm(a - b) < 1e-5 * np.linalg.norm(a), part
 
 
 def test_a_run_killed_at_random_moments_ends_as_an_unbroken_one(tmp_path):
