@@ -35,7 +35,7 @@ class _OfflineInfo(tfds.core.DatasetInfo):
         """TFDS would look for the data set's name in its public bucket."""
 
 
-class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     VERSION = tfds.core.Version("1.0.0")
     LABELS: ClassVar[dict[str, type]]
 
@@ -62,7 +62,7 @@ class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         return {SPLIT: self._generate_examples()}
 
     def _generate_examples(self) -> Iterator[tuple[int, Example]]:
-        absent = {name: np.zeros((0, 0), dtype) for name, dtype in self.arrays().items()}
+        absent: Example = {name: np.zeros((0, 0), dtype) for name, dtype in self.arrays().items()}
         for index, example in enumerate(self.builder_config.examples):
             image = example["image"]
             image = image * np.uint16(WIDEN) if image.dtype == np.uint8 else image

@@ -77,7 +77,8 @@ def _generate(dataset: DataSet, entry: Entry) -> Checked:
 
 def _read(dataset: DataSet, entry: Entry) -> Checked:
     """Tries every file, so that one fault does not hide another."""
-    problems, scan, labels = [], None, {}
+    problems, scan = [], None
+    labels: dict[str, np.ndarray] = {}
     try:
         options = io.ReadOptions(dataset.bit_depth, dataset.crop, dataset.ignore)
         scan = io.read_scan(entry.files["image"], options)

@@ -4,6 +4,8 @@ Checks a data set, lists every problem by file, and stores it for `train` and `e
 DIR holds octa/ and odt/, or image/ and label/, with the same file stems.
 """
 
+from typing import Any
+
 from absl import flags
 
 from octaflow_jax.launch import reading_flags
@@ -43,7 +45,7 @@ reading_flags.define(FLAGS)
 
 
 def main(arguments: list[str]) -> int:
-    fields = {name: FLAGS[name].value for name in FLAGS if FLAGS[name].value is not None}
+    fields: dict[str, Any] = {k: v for k, v in FLAGS.flag_values_dict().items() if v is not None}
     data, table = fields.pop("data", ""), fields.pop("table", None)
     if arguments or not (data or fields.get("kind", "").startswith("synthetic")):
         raise flags.Error("give the data set as --data DIR")

@@ -61,6 +61,8 @@ def summary(splits: Splits) -> str:
             "No folds: they need an animal for each (subfolders or --groups), or --ungrouped. "
             "Fine-tuning needs none."
         )
-    if copies := len(splits.all) - len(set(splits.all.hashes)):
-        lines.append(f"{copies} scans are duplicates of others; each stays with its original.")
+    first: dict[str, str] = {}
+    for name, digest in zip(splits.all.names, splits.all.hashes, strict=True):
+        if first.setdefault(digest, name) != name:
+            lines.append(f"{name} is a duplicate of {first[digest]}; they stay in one split.")
     return "\n".join([*lines, f"Stored in {splits.location}"])

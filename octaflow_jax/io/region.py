@@ -117,7 +117,7 @@ def _extent(lines: np.ndarray, gap: int) -> _Extent | None:
     changes = np.flatnonzero(np.diff(speckle > 0.3 * typical, prepend=False, append=False))
     runs = changes.reshape(-1, 2).tolist()
     longest = max(stop - start for start, stop in runs)
-    runs = [(a, b) for a, b in runs if b - a > longest / 4 or _flat_share(lines[a:b]) < 0.4]
+    runs = [[a, b] for a, b in runs if b - a > longest / 4 or _flat_share(lines[a:b]) < 0.4]
     start, stop = runs[0][0], runs[-1][1]
     if stop - start < SMALLEST_EXPORT / 2:
         return None

@@ -152,4 +152,4 @@ def test_prepare_names_the_same_files_and_then_reads_the_rest_alike(scans, octaf
         (scans / name).unlink()
         (scans.parent / "label" / name).with_suffix(".png").unlink()
     status, output = octaflow(*words)
-    assert status == 0 and "8 scans" in output and "7 scans are duplicates" in output
+    assert status == 0 and "8 scans" in output and output.count("is a duplicate of a/scan") == 7
