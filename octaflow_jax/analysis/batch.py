@@ -96,7 +96,7 @@ class Batch:
         with reader.read(file.path) as scan:
             located = geometry.locate(scan, listed, self.flagged, self.reference_mm)
             masks = self._masks_on_disk(scan, name, given, same_scan)
-            masks |= self.segmenter.segment(scan, known=masks)
+            masks |= self.segmenter.segment(scan, located.field_mm, known=masks)
             work = job.Job(
                 *(self.out, name, scan, located, masks, self.grid_um, self.report),
                 frame=self._frame(scan),

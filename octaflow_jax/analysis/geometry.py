@@ -35,12 +35,14 @@ class Geometry:
 
     Attributes:
         spacing_mm: A pixel's height and width, corrected for the axial length if that is known.
+        field_mm: The scan's height and width, not corrected.
         eye: "OD" or "OS".
         cells: The values of `COLUMNS`.
         conflict: Whether the sources disagree.
     """
 
     spacing_mm: scale.Spacing | None
+    field_mm: tuple[float, float] | None
     eye: str | None
     cells: dict[str, float | str | None]
     conflict: bool
@@ -69,15 +71,16 @@ def locate(scan: io.Scan, listed: Stated, flagged: Stated, reference_mm: float) 
     eyes = [source.eye for source in sources if source.eye]
     length = listed.axial_length_mm or scan.axial_length_mm
     cells: dict[str, float | str | None] = dict.fromkeys(COLUMNS)
-    spacing = None
+    spacing = field = None
     with naming(scan.path):
         factor = scale.magnification(length, reference_mm) if length else 1.0
         if spacings:
             height, width = spacings[0]
             spacing = (height * factor, width * factor)
             scale.check_spacing(spacings[0], shape)
-            cells |= {"field_width_mm": width * shape[1], "field_height_mm": height * shape[0]}
+            field = (height * shape[0], width * shape[1])
+            cells |= {"field_width_mm": field[1], "field_height_mm": field[0]}
     eye = eyes[0] if eyes else None
     cells |= {"eye": eye, "axial_length_mm": length, "magnification": factor if length else None}
     agree = all(np.allclose(other, spacings[0], rtol=0.02) for other in spacings[1:])
-    return Geometry(spacing, eye, cells, conflict=not agree or len(set(eyes)) > 1)
+    return Geometry(spacing, field, eye, cells, conflict=not agree or len(set(eyes)) > 1)

@@ -79,9 +79,9 @@ def finish(job: Job) -> None:
 
 
 def _flags(job: Job, found: Measurement) -> list[str]:
-    scan = job.scan
+    scan, spacing = job.scan, job.geometry.spacing_mm
     valid = np.ones(scan.pixels.shape, bool) if scan.valid is None else scan.valid
-    flags = quality.image_flags(scan.pixels, valid)
+    flags = quality.image_flags(scan.pixels, valid, max(spacing) if spacing else None)
     if re.search("locali[sz]er", scan.path.name, re.IGNORECASE):
         flags.append("not_angiogram")
     if "faz" in job.masks:

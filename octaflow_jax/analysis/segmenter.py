@@ -11,6 +11,8 @@ from octaflow_jax.errors import InputError
 
 BUNDLED = "retina"
 BUNDLED_MASKS = ("vessels", "large_vessels", "faz")
+BUNDLED_PIXEL_MM = (0.009, 0.021)
+"""The pixels that it learned on: 3 to 6 mm across 304 to 320 of them."""
 
 
 class Segmenter:
@@ -45,8 +47,10 @@ class Segmenter:
             self.sources[name] = f"{pathlib.Path(model.name).absolute().name} {model.fingerprint}"
             self.notes[self.sources[name]] = model.saved.note
 
-    def segment(self, scan: io.Scan, known: Collection[str] = ()) -> dict[str, Mask]:
-        """The masks of the scan's region, other than those `known`."""
+    def segment(
+        self, scan: io.Scan, field_mm: tuple[float, float] | None, known: Collection[str]
+    ) -> dict[str, Mask]:
+        """The masks, other than those `known`, of a region of the given height and width."""
         wanted = [name for name in self.sources if name not in known]
         if not wanted:
             return {}
@@ -54,7 +58,10 @@ class Segmenter:
 
         masks = {}
         for model in dict.fromkeys(self._makers[name] for name in wanted):
-            result = model.predict_scan(scan)
+            size = None
+            if field_mm and model.name == BUNDLED:
+                size = network_size(scan.pixels.shape, field_mm, model.network.geometry.scale)
+            result = model.predict_scan(scan, size) if size else model.predict_scan(scan)
             if not all(np.isfinite(values.max()) for values in result.maps.values()):
                 raise InputError(f"{scan.path}: the model {model.name} gave NaN for this scan")
             threshold = model.saved.info.get("task", {}).get("threshold", 0.5)
@@ -62,3 +69,12 @@ class Segmenter:
                 if name in wanted and self._makers[name] is model:
                     masks[name] = Mask(pixels, self.sources[name], result.resampled_to)
         return masks
+
+
+def network_size(
+    shape: tuple[int, ...], field_mm: tuple[float, float], scale: tuple[int, int] | None
+) -> tuple[int, int]:
+    """The size, nearest the network's own choice, at which pixels are square and familiar to it."""
+    shorter = min(field_mm) / min(np.divide(field_mm, shape))
+    pixel = np.clip(min(field_mm) / np.clip(shorter, *(scale or (0, np.inf))), *BUNDLED_PIXEL_MM)
+    return round(field_mm[0] / pixel), round(field_mm[1] / pixel)

@@ -16,12 +16,14 @@ FLAGS = {
     "metadata_conflict": "The manifest, the file and the flags disagree on the scale or the eye",
 }
 SIDE = 304
-"""Texture is judged with the shorter side at no more than this many pixels."""
+"""Texture is judged with the shorter side at no more than this many pixels …"""
+COARSEST_MM = 0.02
+"""… unless that would blur the capillaries of a wide field away."""
 
 
-def image_flags(pixels: np.ndarray, valid: np.ndarray) -> list[str]:
+def image_flags(pixels: np.ndarray, valid: np.ndarray, pixel_mm: float | None = None) -> list[str]:
     """What is amiss in the `valid` part of an image in 0…255."""
-    cell = max(1, min(pixels.shape) / SIDE)
+    cell = max(1, min(min(pixels.shape) / SIDE, COARSEST_MM / pixel_mm if pixel_mm else np.inf))
     seen = grid.coverage(valid, (1, 1), cell) > 0.5
     if not valid.all():
         pixels = np.where(valid, pixels, pixels.mean(where=valid))

@@ -117,3 +117,17 @@ def test_an_edited_mask_is_kept_and_measured(tmp_path, segment, folders, keeps_m
     assert path.read_bytes() == edited
     path.unlink()
     assert segment()[1]["a"]["status"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("shape", "field_mm", "size"),
+    [
+        ((304, 304), (3, 3), (304, 304)),
+        ((1024, 1024), (6, 6), (320, 320)),
+        ((1024, 1024), (12, 12), (571, 571)),
+        ((245, 1024), (3, 3), (320, 320)),
+        ((100, 300), (1, 3), (111, 333)),
+    ],
+)
+def test_the_bundled_model_sees_square_pixels_of_a_size_that_it_knows(shape, field_mm, size):
+    assert segmenter.network_size(shape, field_mm, (304, 320)) == size

@@ -22,6 +22,11 @@ def test_a_good_scan_has_no_flag_at_any_size(scan):
     assert flags(scan) == flags(ndimage.zoom(scan, 2, order=1)) == flags(scan[:100]) == []
 
 
+def test_a_wide_field_is_judged_at_the_size_of_its_capillaries(scan):
+    mosaic = np.tile(scan[:100, :100], (24, 24))
+    assert "not_angiogram" not in quality.image_flags(mosaic, mosaic > -1, pixel_mm=0.01)
+
+
 def test_stripes_in_either_direction_but_not_a_vessel_or_ignored_rows(scan):
     striped, crossed = scan.copy(), scan.copy()
     striped[[40, 41, 130, 222]] += 90
