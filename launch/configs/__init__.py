@@ -24,6 +24,7 @@ CONFIGS = {
     "artery_vein": ("segmentation", "Arteries and veins, on generated scans or your own"),
     "retina_base": ("retina", "The start of the bundled retinal model"),
     "retina": ("retina", "The bundled retinal model, with --init from retina_base"),
+    "retina_finetune": ("retina", "Adapt the bundled retinal model to labels of your own"),
 }
 """Each config's module, and what it is for."""
 

@@ -65,3 +65,21 @@ def retina() -> Config:
         note="Learned from ROSSA, synthetic scans and 16 real FAZ scans. Capillaries are learned "
         "from synthetic scans alone and are not validated on real ones. For research use.",
     )
+
+
+def retina_finetune() -> Config:
+    """Adapts `retina` to one kind of label. Generated scans keep its other outputs in practice."""
+    return Config(
+        task=Retina(crop=(192, 192), fovea_reach=1.0),
+        data={
+            "scans": DataSet(kind="masks", validation=0),
+            "generated": DataSet(kind="synthetic_retina", count=100, validation=0),
+        },
+        weights={"scans": 0.75, "generated": 0.25},
+        init="retina",
+        optimizer=Optimizer(rate=3e-4, warmup=0.1, muon=True, clip=1.0),
+        batch_size=4,
+        steps=400,
+        checkpoints=4,
+        note="Fine-tuned on labelled scans.",
+    )
