@@ -35,11 +35,9 @@ def main(arguments: list[str]) -> int:
         if part not in options:
             raise flags.Error(f"--set takes data.FIELD or task.FIELD, not {path}")
         options[part][field] = value
-    from octaflow_jax import io
-    from octaflow_jax.training.workdir import RECORD
+    from octaflow_jax.evaluation import is_workdir
 
-    workdir = io.as_path(FLAGS.model)
-    out = FLAGS.out or (workdir / "evaluation" if (workdir / RECORD).exists() else "evaluation")
+    out = FLAGS.out or f"{FLAGS.model.rstrip('/') if is_workdir(FLAGS.model) else '.'}/evaluation"
     evaluation = octaflow_jax.evaluate(
         octaflow_jax.load_model(FLAGS.model, FLAGS.precision),
         FLAGS.data,

@@ -26,7 +26,7 @@ def data(values: flags.FlagValues) -> dict[str, Any]:
 
 
 def changes(values: flags.FlagValues) -> dict[str, str]:
-    for entry in values["set"].value:
+    for entry in values.set:
         if "=" not in entry:
             raise flags.Error(f"--set takes PATH=VALUE, not {entry!r}")
-    return dict(entry.split("=", 1) for entry in values["set"].value)
+    return dict(entry.split("=", 1) for entry in values.set)

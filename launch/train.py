@@ -68,7 +68,8 @@ def main(arguments: list[str]) -> int:
         summary = octaflow_jax.run_experiment(config, FLAGS.workdir, FLAGS.only)
     else:
         test = octaflow_jax.train(config, FLAGS.workdir).test
-        summary = (f"{test}\n\n" if test else "") + f"Trained. Use it as --model {FLAGS.workdir}"
+        model = FLAGS.workdir if "/" in FLAGS.workdir else f"./{FLAGS.workdir}"
+        summary = (f"{test}\n\n" if test else "") + f"Trained. Use it as --model {model}"
     if devices.is_first_host():
         print(summary)
     return 0

@@ -14,14 +14,15 @@ from octaflow_jax import io, tasks
 from octaflow_jax.datasets import loading
 from octaflow_jax.datasets.description import DataSet
 from octaflow_jax.errors import InputError
+from octaflow_jax.inference.folder import BUNDLED
 from octaflow_jax.inference.model import Model, load_model
 from octaflow_jax.parallel import ordered_map
 from octaflow_jax.report.comparison import comparison_picture, markdown_table
-from octaflow_jax.tasks.masks import kind_of_label
+from octaflow_jax.tasks.masks import MASKS, kind_of_label
 from octaflow_jax.tasks.task import Arrays, Task
 from octaflow_jax.training.batches import Source
 from octaflow_jax.training.overrides import override
-from octaflow_jax.training.workdir import read_settings
+from octaflow_jax.training.workdir import RECORD, read_settings
 
 METRICS, ROWS = "metrics.json", "scans.csv"
 PICTURES = 8
@@ -198,14 +199,14 @@ def _folder(model: Model, path: str | os.PathLike[str], options: Mapping[str, An
     if kind == "pairs" or "label" in options:
         return dataset
     if "arteries" in model.maps:
-        return dataclasses.replace(dataset, label="artery_vein")
+        return override(dataset, {"label": "artery_vein"})
     if len(model.maps) == 1:
-        return dataclasses.replace(dataset, label=model.maps[0])
+        return override(dataset, {"label": model.maps[0]})
     scans = loading.load(dataset).all
-    labels = [scans[i].get(dataset.label) for i in range(0, len(scans), len(scans) // 8 + 1)]
-    if any(label is None for label in labels):  # The masks are in folders that name them.
+    some = [scans[i] for i in range(0, len(scans), len(scans) // 8 + 1)]
+    if any(scan.keys() & set(MASKS) != {dataset.label} for scan in some):  # Folders name them.
         return dataset
-    return dataclasses.replace(dataset, label=kind_of_label(labels))
+    return override(dataset, {"label": kind_of_label([scan[dataset.label] for scan in some])})
 
 
 def _default_scans(model: Model, options: Mapping[str, Any]) -> tuple[list[Source], str]:
@@ -218,9 +219,18 @@ def _default_scans(model: Model, options: Mapping[str, Any]) -> tuple[list[Sourc
     return [loading.load(override(synthetic, {**FRESH, **options})).all], "fresh synthetic scans"
 
 
-def _training_data(workdir: str) -> list[DataSet]:
+def is_workdir(model: str) -> bool:
+    """Whether `load_model(model)` reads a training run. Bundled names come before folders."""
+    return (
+        model not in {path.name for path in BUNDLED.glob("*")}
+        and (io.as_path(model) / RECORD).exists()
+    )
+
+
+def _training_data(model: str) -> list[DataSet]:
+    settings = read_settings(io.as_path(model)) if is_workdir(model) else None
     fields: dict[str, dict[str, Any]] = {}
-    for path, value in (read_settings(io.as_path(workdir)) or {}).items():
+    for path, value in (settings or {}).items():
         if path.startswith("data."):
             _, name, field = path.split(".", 2)
             fields.setdefault(name, {})[field] = _tuples(value)

@@ -65,8 +65,8 @@ class Run:
         variables = starting_variables(config, network, example["image"].shape, earlier)
         self.state = self.learner.initial_state(variables)
         self.selected = Selected(variables)
-        if config.select != "last":
-            merit(config.select, self._validate(devices.replicate(variables))[0])
+        if config.select != "last":  # A mistyped metric shows now, not after hours.
+            merit(config.select, self.validation(self.eval_step, devices.replicate(variables))[0])
 
     def train(self, folder: pathlib.Path, export: Callable[[Selected], None]) -> Selected:
         """Trains from the newest checkpoint in `folder`, calling `export` with each new one."""
@@ -139,13 +139,10 @@ class Run:
                 raise interruption.exception()
 
     def _weights(self) -> Tree:
-        return self.state.get("average", self.state["variables"])
-
-    def _validate(self, variables: Tree) -> tuple[dict[str, float], list]:
-        return self.validation(self.eval_step, variables)
+        return self.state["average" if self.config.optimizer.average else "variables"]
 
     def _select(self, step: int, logs: Logs) -> None:
-        scores, panels = self._validate(self._weights())
+        scores, panels = self.validation(self.eval_step, self._weights())
         logs.validation(step, scores, panels)
         if self.config.select != "last" and step >= self.config.select_after * self.steps:
             value = merit(self.config.select, scores) if scores else -math.inf
@@ -157,7 +154,7 @@ class Run:
         if not all(np.isfinite(tensor).all() for tensor in jax.tree.leaves(state)):
             raise _divergence(step, checkpoints)
         if self.selected.merit == -math.inf:
-            self.selected = Selected(state.get("average", state["variables"]), step)
+            self.selected = Selected(jax.device_get(self._weights()), step)
         checkpoints.save(step, {"state": state, "selected": vars(self.selected)})
 
     def _restore(self, checkpoints: Checkpoints) -> None:

@@ -24,7 +24,7 @@ def override(config: T, changes: Mapping[str, Any]) -> T:
 
 def flatten(config: Any) -> dict[str, Any]:
     """Every field of a config by its path, as JSON would give it back."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in _entries(config).items():
         if dataclasses.is_dataclass(value) or isinstance(value, Mapping):
             flat |= {f"{name}.{path}": leaf for path, leaf in flatten(value).items()}

@@ -73,7 +73,7 @@ class Learner:
 
         def total(sums: Arrays) -> tuple[jax.Array, Arrays]:
             terms = self.task.loss(sums)
-            loss = sum(terms.values())
+            loss = sum(terms.values(), jnp.zeros(()))
             return loss, {f"loss_{name}": term for name, term in terms.items()} | {"loss": loss}
 
         # The chain rule is applied by hand around the sum over devices: differentiating through it
@@ -116,7 +116,8 @@ class Learner:
         `members` [B, S] marks each image's data set. It is zero for those that only fill the batch.
         """
         images = batch["image"].astype(jnp.float32)
-        maps = self.task.infer(lambda x: self.network.apply(variables, x), images)
+        network: Callable = functools.partial(self.network.apply, variables)
+        maps = self.task.infer(network, images)
         totals = {}
         for name, values in jax.vmap(self.task.scores)(maps, batch).items():
             counted = members & ~jnp.isnan(values)[:, None]
