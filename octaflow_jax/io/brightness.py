@@ -37,6 +37,8 @@ def grey_levels(raster: Raster, bit_depth: int | None) -> tuple[np.ndarray, np.n
         np.clip(pixels, 0, 255, out=pixels)
     if raster.white_is_zero:
         np.subtract(255, pixels, out=pixels)
+    if raster.alpha is not None:
+        pixels[raster.alpha == 0] = 0
     return pixels, coloured
 
 

@@ -109,12 +109,7 @@ def content_hash(pixels: np.ndarray) -> str:
 def _to_scan(raster: Raster, options: ReadOptions, path: pathlib.Path) -> Scan:
     pixels, coloured = grey_levels(raster, options.bit_depth)
     shape = (pixels.shape[0], pixels.shape[1])
-    transparent = None if raster.alpha is None else raster.alpha == 0
-    if transparent is not None:
-        pixels[transparent] = 0
-        # Scattered transparency is the scan's own black, made clear; it is not an unscanned area.
-        if np.count_nonzero(np.diff(transparent)) > np.count_nonzero(transparent) / 4:
-            transparent = None
+    transparent = _unscanned(raster)
     if not options.crop:
         check_grey(coloured, share=0.5)  # A frame may be coloured, so the close check comes later.
     region = _choose_region(pixels, options.crop)
@@ -141,6 +136,14 @@ def _to_scan(raster: Raster, options: ReadOptions, path: pathlib.Path) -> Scan:
         raster.eye,
         raster.axial_length_mm,
     )
+
+
+def _unscanned(raster: Raster) -> np.ndarray | None:
+    """Transparent areas. Scattered transparency is only the scan's own black, made clear."""
+    if raster.alpha is None:
+        return None
+    clear = raster.alpha == 0
+    return None if np.count_nonzero(np.diff(clear)) > np.count_nonzero(clear) / 4 else clear
 
 
 def _choose_region(pixels: np.ndarray, crop: str | None) -> Region:

@@ -236,6 +236,7 @@ def test_transparent_and_overdrawn_pixels_are_not_measured():
     scan = io.as_scan(picture)
     assert np.flatnonzero(~scan.valid.all(axis=1)).tolist() == [0, 1, 2, 3, 20]
     np.testing.assert_array_equal(scan.pixels, SCAN * scan.valid)
+    np.testing.assert_array_equal(io.as_pixels(picture), scan.pixels)
 
 
 def test_black_that_was_made_transparent_is_still_measured(tmp_path):
