@@ -99,7 +99,9 @@ def _read(dataset: DataSet, entry: Entry) -> Checked:
         return Checked(digest, problems, {})
 
     example = {name: np.ascontiguousarray(x[scan.region.slices]) for name, x in labels.items()}
-    valid = [mask[scan.region.slices] for mask in valid] + [scan.valid] * (scan.valid is not None)
+    valid = [mask[scan.region.slices] for mask in valid]
+    if scan.valid is not None:
+        valid.append(scan.valid)
     if valid:
         example["valid"] = np.logical_and.reduce(valid)
         if not example["valid"].any():
