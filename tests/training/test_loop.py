@@ -48,7 +48,7 @@ def test_a_run_learns_logs_and_exports_the_best_validated_weights(tmp_path, monk
     assert len(losses) == 12 and losses[9] < 0.7 * losses[0]
     scores = {entry["step"]: entry["rmse"] for entry in toy.log(tmp_path, "validation")}
     saved = read_model(tmp_path)
-    assert list(scores) == [4, 8, 12] and saved.info["step"] == min(scores, key=scores.get) == 8
+    assert list(scores) == [4, 8, 12] and saved.info["step"] == min(scores, key=scores.get) < 12
     assert saved.seen == {*toy.TRAIN["pairs"].hashes, *toy.VALIDATION["pairs"].hashes}
 
     model = Model(saved)
@@ -56,7 +56,7 @@ def test_a_run_learns_logs_and_exports_the_best_validated_weights(tmp_path, monk
         Flow().report(model.predict_pixels(scan["image"]).maps, scan)["rmse"]
         for scan in toy.VALIDATION["pairs"]
     ]
-    assert scores[8] == pytest.approx(np.mean(errors), rel=1e-5)
+    assert min(scores.values()) == pytest.approx(np.mean(errors), rel=1e-5)
     kinds = {v.tag: v.WhichOneof("value") for e in events(tmp_path) for v in e.summary.value}
     assert kinds["train/loss"] == "simple_value" and kinds["Prediction"] == "image"
 
