@@ -10,13 +10,14 @@ from octaflow_jax.analysis.manifest import Manifest
 from octaflow_jax.errors import InputError
 
 IDENTIFYING = re.compile(
-    r"name|patient|person|initials|birth|dob|born|date|mrn|ssn|nhs|record|accession|file|path"
+    r"name|patient|person|initials|birth|dob|born|date|mrn|ssn|nhs|record|accession|file|path(?!o)"
     r"|folder|address|phone|mail|comment|note",
     re.IGNORECASE,
 )
+NAME_OR_DATE = re.compile(r"^[A-Z][^\W\d_]+(, ?| |\^)[A-Z][^\W\dA-Z]|\d+([-./])\d\d?\2\d+")
 
 
-def check_folder(out: pathlib.Path, was_anonymous: bool | None, anonymous: bool) -> None:
+def check_folder(out: pathlib.Path, was_anonymous: bool, anonymous: bool) -> None:
     """Names and codes never share a folder."""
     if was_anonymous and not anonymous:
         raise InputError(
@@ -38,19 +39,21 @@ def key_path(out: pathlib.Path, key: io.PathLike | None, is_rerun: bool) -> path
 
 
 def private_columns(manifest: Manifest, files: Sequence[io.ScanFile]) -> list[str]:
-    """The passing columns whose heading is personal, or that repeat a word of a scan's name."""
+    """The passing columns with a personal heading, or with names, dates or words of file names."""
     words = set().union(*(_words(file.name) for file in files))
     stems = {file.name.rpartition("/")[2].casefold() for file in files}
     rows = [manifest.cells(file.name) for file in files]
 
-    def repeats_a_name(cell: str) -> bool:
+    def is_personal(cell: str) -> bool:
         stem = pathlib.PureWindowsPath(cell.casefold()).stem
-        return bool(_words(cell) & words) or (len(cell) > 2 and stem in stems)
+        return bool(NAME_OR_DATE.search(cell) or _words(cell) & words) or (
+            len(cell) > 2 and stem in stems
+        )
 
     return [
         column
         for column in manifest.extras
-        if IDENTIFYING.search(column) or any(repeats_a_name(row.get(column, "")) for row in rows)
+        if IDENTIFYING.search(column) or any(is_personal(row.get(column, "")) for row in rows)
     ]
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from octaflow_jax import __version__, io, turns
 from octaflow_jax.analysis import geometry, job, mask_files, pictures, records
+from octaflow_jax.analysis.given_masks import GivenMasks
 from octaflow_jax.analysis.manifest import Manifest
 from octaflow_jax.analysis.segmenter import Segmenter
 from octaflow_jax.errors import InputError
@@ -36,7 +37,7 @@ class Batch:
     names: Mapping[str, str]
     manifest: Manifest
     flagged: geometry.Stated
-    given: mask_files.GivenMasks | None
+    given: GivenMasks | None
     segmenter: Segmenter
     reading: io.ReadOptions
     reference_mm: float

@@ -53,6 +53,8 @@ COLUMNS = ("eye", "field_width_mm", "field_height_mm", "axial_length_mm", "magni
 
 def parse_field(field: Field | None, where: str) -> tuple[float, ...]:
     """The one or two sides of a plausible field; none if it is not stated."""
+    if field is None:
+        return ()
     texts = re.split("[xX×*]", field) if isinstance(field, str) else np.ravel(field).tolist()
     numbers = [io.Row({"field_mm": str(text).strip()}, where).number("field_mm") for text in texts]
     sides = tuple(number for number in numbers if number is not None)

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import os
+import pathlib
 import unicodedata
 from collections.abc import Sequence
 
@@ -79,22 +80,20 @@ class Manifest:
 def read_manifest(path: io.PathLike, files: Sequence[io.ScanFile]) -> Manifest:
     """A row names a scan by the end of its path, with or without the extension, in any case."""
     table = io.read_table(path, HEADINGS, required=("file",))
-    endings = collections.defaultdict(list)
+    by_ending = collections.defaultdict(list)
     for file in files:
-        whole = _plain(file.path.absolute() if "://" not in str(file.path) else file.path)
-        starts = [0, *(at + 1 for at, letter in enumerate(whole) if letter == "/")]
-        for ending in {form[at:] for at in starts for form in (whole, without_suffix(whole))}:
-            endings[ending].append(file.name)
-    named = {_plain(file.name): [file.name] for file in files}
+        for ending in {form for end in endings(file.path) for form in (end, without_suffix(end))}:
+            by_ending[ending].append(file.name)
+    named = {plain(file.name): [file.name] for file in files}
 
     claims = collections.defaultdict(list)
     unused = 0
     for row in table.rows:
-        text = _plain(row.text("file"))
-        beside = _plain(io.as_path(path).absolute().parent / text)
-        names = endings.get(beside) or named.get(text) or endings.get(text, [])
+        text = plain(row.text("file"))
+        beside = plain(pathlib.Path(str(io.as_path(path))).absolute().parent / text)
+        names = by_ending.get(beside) or named.get(text) or by_ending.get(text, [])
         if len(names) > 1:  # The scan at the top of the folder, rather than those below it.
-            names = [name for name in names if _plain(name) == without_suffix(text)] or names
+            names = [name for name in names if plain(name) == without_suffix(text)] or names
         unused += not names
         for name in names:
             claims[name].append((len(names) > 1, row))
@@ -108,6 +107,13 @@ def read_manifest(path: io.PathLike, files: Sequence[io.ScanFile]) -> Manifest:
     return Manifest([name for name in table.columns if name not in HEADINGS], rows, shared, unused)
 
 
-def _plain(path: io.PathLike) -> str:
+def endings(path: pathlib.Path) -> list[str]:
+    """A file's whole path, and each shorter end of it down to its name, all `plain`."""
+    parts = plain(pathlib.Path(str(path)).absolute()).split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def plain(path: io.PathLike) -> str:
+    """A path in one spelling, whatever its case, accents' encoding and separators."""
     text = os.path.normpath(str(path).replace("\\", "/")).replace("\\", "/")
     return unicodedata.normalize("NFC", text).casefold()

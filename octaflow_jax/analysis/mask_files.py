@@ -1,4 +1,4 @@
-"""Masks on disk: those that a user gives, and those that are written but never over an edit.
+"""Reads masks, and writes them but never over an edit.
 
 A written mask carries a hash of its own pixels. An editor drops it or makes it untrue, so a file
 is known to be unedited without any record beside it.
@@ -7,17 +7,12 @@ is known to be unedited without any record beside it.
 import dataclasses
 import hashlib
 import pathlib
-import unicodedata
-from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
 from octaflow_jax import io
 from octaflow_jax.biomarkers.columns import MASKS
-from octaflow_jax.errors import InputError
-from octaflow_jax.io.paths import without_suffix
 
 FOLDER = "masks"
 GIVEN, EDITED = "given", "edited"
@@ -63,52 +58,3 @@ def _source(path: pathlib.Path) -> str | None:
 
 def _digest(pixels: np.ndarray) -> str:
     return hashlib.sha256(repr(pixels.shape).encode() + np.packbits(pixels).tobytes()).hexdigest()
-
-
-class GivenMasks:
-    """A folder of `<scan>_<mask>` images, in the scans' subfolders or all side by side."""
-
-    def __init__(self, folder: io.PathLike, files: Sequence[io.ScanFile]) -> None:
-        self.folder = io.as_path(folder)
-        if not self.folder.is_dir():
-            raise InputError(f"{folder}: no such folder (given as --masks)")
-        if (self.folder / FOLDER).is_dir():
-            self.folder /= FOLDER
-        self._paths: dict[str, list[pathlib.Path]] = {}
-        for path in io.list_images(self.folder):
-            name = _plain(without_suffix("/".join(path.parts[len(self.folder.parts) :])))
-            if name.endswith(tuple(f"_{mask}" for mask in MASKS)):
-                self._paths.setdefault(name, []).append(path)
-        if not self._paths:
-            raise InputError(f"{folder}: holds no masks named <scan>_{{{','.join(MASKS)}}}.png")
-        self._all = {path.absolute() for paths in self._paths.values() for path in paths}
-        self._stems = Counter(_stem(file) for file in files)
-
-    def __contains__(self, path: pathlib.Path) -> bool:
-        return path.absolute() in self._all
-
-    def of(self, file: io.ScanFile, code: str) -> dict[str, pathlib.Path]:
-        """The masks of a scan, by its name in the results, its own name, or its stem if unique."""
-        names = [code, file.name] + [_stem(file)] * (self._stems[_stem(file)] == 1)
-        found = {}
-        for mask in MASKS:
-            paths = next(filter(None, (self._paths.get(_plain(f"{n}_{mask}")) for n in names)), [])
-            if len(paths) > 1:
-                raise InputError(
-                    f"{file.path}: has several {mask} masks in {self.folder}; keep one"
-                )
-            found |= {mask: paths[0]} if paths else {}
-        return found
-
-    def paths(self, file: io.ScanFile) -> list[pathlib.Path]:
-        """The folder, and all masks in it that bear a scan's own name."""
-        names = [_plain(f"{name}_{mask}") for name in (file.name, _stem(file)) for mask in MASKS]
-        return [self.folder, *(path for name in names for path in self._paths.get(name, []))]
-
-
-def _stem(file: io.ScanFile) -> str:
-    return _plain(without_suffix(file.path.name))
-
-
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

@@ -105,7 +105,10 @@ def _orientation(found: Orientation, extent: np.ndarray) -> dict[str, bytes]:
     colours[found.where] = canvas.hues(found.directions / np.pi) * np.sqrt(found.weights)[:, None]
     panels = [
         plots.Polar(
-            title, polar_curve(np.tile(found.histogram, turns)), turns, fit and fit.outline()
+            title,
+            polar_curve(np.tile(found.histogram, turns)),
+            turns,
+            fit.outline() if fit else None,
         )
         for title, turns, fit in (
             ("Doubled", 1, found.ellipse),

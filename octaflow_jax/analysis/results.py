@@ -9,6 +9,7 @@ from typing import Any
 from octaflow_jax import io
 from octaflow_jax.analysis import geometry, pictures, records
 from octaflow_jax.biomarkers import columns, quality
+from octaflow_jax.errors import InputError
 from octaflow_jax.report import page
 
 TABLE, REPORT = "metrics.csv", "report.html"
@@ -17,6 +18,13 @@ TRAILING = ("missing", "region", "segmented_at", "model", "version")
 MEASURES = columns.COLUMNS | columns.CLASS_COLUMNS
 OWN = (*LEADING, *geometry.COLUMNS, *MEASURES, *TRAILING)
 OK = "ok"
+
+
+def check_folder(out: pathlib.Path, is_rerun: bool, manifest: io.PathLike | None) -> None:
+    """Refuses to replace a table or a page that is the user's own."""
+    for path in filter(lambda path: path.exists(), (out / TABLE, out / REPORT)):
+        if not is_rerun or (manifest and io.as_path(manifest).resolve() == path.resolve()):
+            raise InputError(f"{path}: would be overwritten; move it, or choose another --out")
 
 
 @dataclasses.dataclass(frozen=True)

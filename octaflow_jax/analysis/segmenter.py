@@ -61,7 +61,7 @@ class Segmenter:
             size = None
             if field_mm and model.name == BUNDLED:
                 size = network_size(scan.pixels.shape, field_mm, model.network.geometry.scale)
-            result = model.predict_scan(scan, size) if size else model.predict_scan(scan)
+            result = model.predict_scan(scan, size)
             if not all(np.isfinite(values.max()) for values in result.maps.values()):
                 raise InputError(f"{scan.path}: the model {model.name} gave NaN for this scan")
             threshold = model.saved.info.get("task", {}).get("threshold", 0.5)

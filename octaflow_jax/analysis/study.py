@@ -11,6 +11,7 @@ import tqdm
 from octaflow_jax import __version__, io
 from octaflow_jax.analysis import anonymity, geometry, mask_files, pictures, records, results
 from octaflow_jax.analysis.batch import Batch
+from octaflow_jax.analysis.given_masks import GivenMasks
 from octaflow_jax.analysis.manifest import Manifest, read_manifest
 from octaflow_jax.analysis.segmenter import Segmenter
 from octaflow_jax.biomarkers import columns, quality, scale
@@ -91,12 +92,13 @@ def analyze(
     if key and not anonymous:
         raise InputError("--key is the key of an anonymous study; add --anonymous")
     files = io.find_scans(scans, out)
-    given = None if masks is None else mask_files.GivenMasks(masks, files)
+    given = None if masks is None else GivenMasks(masks, files)
     if given and not (files := [file for file in files if file.path not in given]):
         raise InputError("only masks were found; give the scans that they belong to")
     listing = Manifest() if manifest is None else read_manifest(manifest, files)
     earlier = records.read_description(out)
-    anonymity.check_folder(out, earlier and earlier.get("anonymous"), anonymous)
+    anonymity.check_folder(out, bool(earlier and earlier.get("anonymous")), anonymous)
+    results.check_folder(out, bool(earlier), manifest)
     segmenter = Segmenter([models] if isinstance(models, str | os.PathLike) else models, not given)
 
     names, private = {file.name: file.name for file in files}, []

@@ -32,8 +32,8 @@ def etdrs_densities(
     down, right, vessels, valid = down[box[0], None], right[box[1]], vessels[box], valid[box]
     squared = down**2 + right**2
     upright = np.abs(down) >= np.abs(right)
-    sides = (upright & (down < 0), upright & (down > 0), ~upright & (right < 0))
-    sides += (~upright & (right > 0),)
+    sides = [upright & (down < 0), upright & (down > 0)]
+    sides += [~upright & (right < 0), ~upright & (right > 0)]
 
     def density(region: np.ndarray, area_mm2: float) -> float | None:
         return _density(vessels, region & valid, area_mm2 / (spacing_mm[0] * spacing_mm[1]))
@@ -66,7 +66,7 @@ def ring_density(vessels: np.ndarray, valid: np.ndarray, zone: Zone) -> float | 
         in_image.append(slice(start, stop))
         in_ring.append(slice(start - box.start + pad, stop - box.start + pad))
     seen = ring[tuple(in_ring)] & valid[tuple(in_image)]
-    return _density(vessels[tuple(in_image)], seen, np.count_nonzero(ring))
+    return _density(vessels[tuple(in_image)], seen, int(ring.sum()))
 
 
 def _density(vessels: np.ndarray, seen: np.ndarray, whole: float) -> float | None:

@@ -36,6 +36,23 @@ def test_no_name_is_anywhere_in_the_results(tmp_path, run):
     assert any("Okonkwo" in message for message in study.failures.values())
 
 
+@pytest.mark.parametrize(
+    ("cell", "passes"),
+    [
+        ("Jane Roe", False),
+        ("ROE^Jane", False),
+        ("3.4.1961", False),
+        ("Mild NPDR", True),
+        ("6.1", True),
+    ],
+)
+def test_cells_that_look_personal_go_to_the_key(tmp_path, run, cell, passes):
+    add_scan(tmp_path, "a.png", masks=["faz"])
+    (tmp_path / "m.csv").write_text(f"file,pathology\na.png,{cell}\n")
+    study, _ = run(anonymous=True, manifest=tmp_path / "m.csv")
+    assert (cell in study.table.read_text(), cell in study.key.read_text()) == (passes, not passes)
+
+
 def test_codes_stay_and_masks_are_found_by_them(tmp_path, run):
     add_scan(tmp_path, "b.png")
     (code,) = run(anonymous=True)[1]

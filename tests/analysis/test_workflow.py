@@ -52,6 +52,23 @@ def test_results_and_masks_among_the_scans_are_not_taken_for_scans(tmp_path, run
         assert list(run(masks=folder, out=folder / "results", report=True)[1]) == ["a"]
 
 
+def test_one_scan_finds_its_masks_in_the_results_of_a_whole_study(tmp_path, run):
+    add_scan(tmp_path, "a/scan.png", seed=0)
+    path = add_scan(tmp_path, "b/scan.png", seed=1)
+    expected = run()[1]["b/scan"]["vessel_area_density"]
+    study = octaflow_jax.analyze(path, tmp_path / "one", masks=tmp_path / "out", report=False)
+    assert table(study.table)["scan"]["vessel_area_density"] == expected
+
+
+def test_a_table_of_the_users_own_is_not_overwritten(tmp_path, run):
+    add_scan(tmp_path, "a.png")
+    (tmp_path / "metrics.csv").write_text("mine")
+    for options in ({"out": tmp_path}, {"manifest": run()[0].table}):
+        with pytest.raises(InputError, match="would be overwritten"):
+            run(**options)
+    assert (tmp_path / "metrics.csv").read_text() == "mine"
+
+
 def test_only_some_masks_or_masks_in_colour(tmp_path, run):
     add_scan(tmp_path, "a.png", masks=[])
     add_scan(tmp_path, "b.png", masks=["faz"])
