@@ -1,6 +1,7 @@
 """Local and cloud paths behind one interface, and errors that name them."""
 
 import contextlib
+import importlib.util
 import os
 import pathlib
 from collections.abc import Iterator
@@ -21,6 +22,11 @@ def is_remote(path: PathLike) -> bool:
 
 def as_path(path: PathLike) -> pathlib.Path:
     """A `pathlib.Path`, or for `gs://...` an `etils.epath.Path`, which has the same methods."""
+    if isinstance(path, str) and is_remote(path):
+        if not path.startswith("gs://"):
+            raise InputError(f"{path}: is neither a local path nor gs://; copy the files here")
+        if not importlib.util.find_spec("gcsfs"):
+            raise InputError(f"{path}: gs:// paths need gcsfs; run `pip install gcsfs`")
     if is_remote(path):
         from etils import epath
 

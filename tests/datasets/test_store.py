@@ -1,5 +1,6 @@
 """Stored data is exact, is never stale, and survives kills and races."""
 
+import importlib.util
 import json
 import os
 import signal
@@ -178,6 +179,8 @@ def bucket(monkeypatch):
         def _strip_protocol(cls, path):
             return super()._strip_protocol(path.removeprefix("gs://"))
 
+    gcsfs = importlib.util.module_from_spec(importlib.machinery.ModuleSpec("gcsfs", None))
+    monkeypatch.setitem(sys.modules, "gcsfs", gcsfs)
     files = Bucket()
     files.store, files.pseudo_dirs = {}, [""]
     remote = type(backend.fsspec_backend)()

@@ -1,5 +1,6 @@
 import json
 import random
+import sys
 
 import pytest
 
@@ -106,3 +107,10 @@ def test_missing_and_empty_inputs_are_named(tmp_path):
         io.find_scans(tmp_path / "absent")
     with pytest.raises(InputError, match="holds no scans"):
         io.find_scans(tmp_path)
+
+
+@pytest.mark.parametrize(("path", "cause"), [("gs://b/x", "pip install"), ("ftp://b/x", "neither")])
+def test_a_remote_path_that_cannot_work_is_explained(path, cause, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gcsfs", None)
+    with pytest.raises(InputError, match=cause):
+        io.as_path(path)
