@@ -5,7 +5,7 @@
 The `_reduced` configs are the runs whose scores and times are in docs/segmentation.md.
 """
 
-from octaflow_jax.datasets.description import DataSet
+from octaflow_jax.datasets.description import DataSet, Label
 from octaflow_jax.inference.resnet import RESNET_50
 from octaflow_jax.tasks.artery_vein import ArteryVein
 from octaflow_jax.tasks.faz import Faz
@@ -17,7 +17,7 @@ SCALE = (304, 320)
 """Exports are resampled until their shorter side is in this range, in training and after."""
 
 
-def octanet(head: str = "vessels") -> Config:
+def octanet(head: Label = "vessels") -> Config:
     """The coarse stage, then the fine stage on the frozen coarse one."""
     return Config(
         task=Vessels(heads=(head,)),

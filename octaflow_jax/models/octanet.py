@@ -53,8 +53,8 @@ class Decoder(nn.Module):
         step = nn.remat(DecoderStep) if self.remat else DecoderStep
         x, width = levels[-1], levels[0].shape[-1]
         for i in reversed(range(1, len(levels))):
-            skip = levels[i - 1]
-            x = step(*[skip.shape[-1]] * 2, self.train, self.dtype, name=f"step{i}")(x, skip)
+            skip, features = levels[i - 1], levels[i - 1].shape[-1]
+            x = step(features, features, self.train, self.dtype, name=f"step{i}")(x, skip)
         x = step(width, width // 2, self.train, self.dtype, name="step0")(x, None)
         return nn.sigmoid(Conv(1, size=1, name="out")(x.astype(jnp.float32))[..., 0])
 

@@ -1,6 +1,7 @@
 """Split attention and the ResNeSt encoder (Zhang et al., 2020)."""
 
 import functools
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -66,10 +67,10 @@ class Bottleneck(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        shared = {"kernel_init": FAN_OUT, "train": self.train, "dtype": self.dtype}
-        pointwise = functools.partial(NormedConv, size=1, **shared)
+        shared: dict[str, Any] = {"kernel_init": FAN_OUT, "train": self.train, "dtype": self.dtype}
+        pointwise: Any = functools.partial(NormedConv, size=1, **shared)
         y = pointwise(self.width, name="reduce")(x)
-        y = functools.partial(SplitAttention, **shared)(name="attention")(y)
+        y = SplitAttention(**shared, name="attention")(y)
         if self.halve:
             y = nn.avg_pool(y, (3, 3), (2, 2), [(1, 1), (1, 1)])
             x = nn.avg_pool(x, (2, 2), (2, 2))

@@ -66,7 +66,7 @@ class Segmentation(Task):
         return arrays
 
     def loss_sums(self, outputs: Arrays, batch: Arrays) -> Arrays:
-        sums = {}
+        sums: Arrays = {}
         for head in self.heads:
             logits, label = outputs[f"{head}_logits"], batch[head]
             sums |= self.term_sums(
@@ -176,8 +176,10 @@ def _resized(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """An image by cubic interpolation; a mask or label by the value that covers most of a pixel."""
     from PIL import Image
 
+    size = shape[1], shape[0]
+
     def resize(values: np.ndarray, method: Image.Resampling) -> np.ndarray:
-        return np.asarray(Image.fromarray(values.astype(np.float32)).resize(shape[::-1], method))
+        return np.asarray(Image.fromarray(values.astype(np.float32)).resize(size, method))
 
     if array.shape == shape:
         return array

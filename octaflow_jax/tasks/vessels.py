@@ -43,7 +43,7 @@ class Vessels(Segmentation):
         head = self.heads[0]
         branches = "centreline" in outputs and "refined" not in outputs
         targets = {"pixel": "thick", "centreline": "thin"} if branches else {head: head}
-        sums = {}
+        sums: Arrays = {}
         for name, target in targets.items():
             probability, label = outputs[name], batch[target]
             sums |= self.term_sums(
