@@ -11,6 +11,8 @@ from benchmarks.contest import Workload, host_peak_bytes
 from octaflow_jax import models, tasks
 from octaflow_jax.inference.folder import SavedModel, read_model
 from octaflow_jax.inference.model import Model
+from octaflow_jax.models.network import DEVICE_AXIS
+from octaflow_jax.training import devices
 from octaflow_jax.training.config import Optimizer
 from octaflow_jax.training.steps import Learner, mapped_steps
 
@@ -39,7 +41,7 @@ def forward(name: str, precision: str, shape: tuple[int, int, int]) -> Workload:
 
 
 def train(name: str, precision: str, shape: tuple[int, int, int]) -> Workload:
-    """The training loop's own step: augmentation, loss, gradients and Adam, on one device."""
+    """The training loop's own step: augmentation, loss, gradients and Adam, without its input."""
     saved = _saved(name)
     network = models.build(saved.network, **saved.options, dtype=precision)
     task = tasks.build(saved.task, crop=shape[1:])
@@ -52,9 +54,11 @@ def train(name: str, precision: str, shape: tuple[int, int, int]) -> Workload:
         **{mask: RNG.random(shape[1:]) < 0.2 for mask in ("vessels", "large_vessels", "faz")},
     }
     arrays = task.cut(task.prepare(example), RNG)
-    batch = jax.tree.map(lambda array: np.stack([array] * shape[0])[None], arrays)
-    inputs = (*jax.device_put((batch, np.zeros(1, np.int32))), np.int32([0, 0]), np.float32(1e-5))
-    state = [learner.initial_state(saved.variables)]
+    count = jax.local_device_count()
+    batch = devices.stack([arrays] * max(shape[0], count))
+    batch = jax.pmap(lambda part: part, DEVICE_AXIS)(batch)
+    inputs = batch, np.zeros(count, np.float32), np.int32([0, 0]), np.float32(1e-5)
+    state = [devices.replicate(learner.initial_state(saved.variables))]
     start = time.perf_counter()
     step = mapped_steps(learner)[0]
     step.lower(state[0], *inputs).compile()
