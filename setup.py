@@ -50,6 +50,7 @@ setuptools.setup(
         "absl-py>=2.1",
         "chex>=0.1.90",
         "etils[epath]",
+        "filelock",
         "flatbuffers",  # jax.export needs it to store traces.
         "flax>=0.12",
         "huggingface-hub",

@@ -37,10 +37,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"octaflow: no command {name!r}; choose from {', '.join(COMMANDS)}", file=sys.stderr)
         return 2
     command = importlib.import_module(f"octaflow_jax.launch.{name}")
-    if {"-h", "--help"} & set(rest):
-        print(usage(command))
-        return 0
     try:
+        if {"-h", "--help"} & set(rest):
+            print(usage(command))
+            return 0
         command.FLAGS.unparse_flags()
         return command.main(command.FLAGS([name, *rest])[1:])
     except flags.Error as error:

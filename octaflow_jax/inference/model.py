@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 
 import jax
@@ -56,13 +57,23 @@ class Model:
         """Eight characters that change with the weights."""
         return f"{self.saved.checksum():08x}"
 
-    def predict(self, image: ArrayLike) -> Prediction:
-        """Predicts a 2-D image: uint8, uint16 or float, as `io.as_pixels` reads it."""
-        return self.predict_pixels(io.as_pixels(image))
+    def predict(self, image: ArrayLike, reading: io.ReadOptions | None = None) -> Prediction:
+        """Predicts a 2-D array, which is read as a file that held it would be.
 
-    def predict_many(self, images: Iterable[ArrayLike]) -> Iterator[Prediction]:
+        So of a device export only the scan is predicted, with a warning, and the rest is 0.
+        """
+        scan = io.as_scan(image, reading)
+        if scan.cropped and not (reading and reading.crop):
+            warnings.warn(f"only {scan.region} (x, y, width, height) is the scan", stacklevel=2)
+        result = self.predict_scan(scan)
+        return Prediction({k: scan.restore(v) for k, v in result.maps.items()}, result.resampled_to)
+
+    def predict_many(
+        self, images: Iterable[ArrayLike], reading: io.ReadOptions | None = None
+    ) -> Iterator[Prediction]:
         """`predict` for each image in order, over all local devices, holding few at a time."""
-        return ordered_map(self.predict, images, jax.local_device_count() + 1)
+        predict = functools.partial(self.predict, reading=reading)
+        return ordered_map(predict, images, jax.local_device_count() + 1)
 
     def predict_scan(self, scan: io.Scan, size: tuple[int, int] | None = None) -> Prediction:
         """Predicts a scan's region. Its ignored pixels are hidden from the network."""

@@ -116,3 +116,16 @@ def test_several_devices_share_the_work(cortex, scan, tmp_path):
     assert int(used) == 2
     for speed in np.load(tmp_path / "speeds.npy"):
         np.testing.assert_allclose(speed, cortex.predict(scan[:128, :128]).speed, rtol=1e-4)
+
+
+def test_an_array_is_read_as_its_file_would_be(cortex, scan):
+    part = scan[:128, :128]
+    expected = cortex.predict(part).speed
+    twelve = np.rint(part * (4095 / 255)).astype(np.uint16)
+    with pytest.raises(octaflow_jax.InputError, match="bit_depth"):
+        cortex.predict(twelve)
+    for image, reading in [(part / 255, None), (twelve, octaflow_jax.ReadOptions(bit_depth=12))]:
+        np.testing.assert_allclose(cortex.predict(image, reading).speed, expected, rtol=0.01)
+    with pytest.warns(match="20,20,128,128"):
+        framed = cortex.predict(np.pad(part, 20, constant_values=255)).speed
+    assert (framed == np.pad(expected, 20)).all()
