@@ -22,6 +22,27 @@ SCANS_PER_WORKER = 12
 
 
 @dataclasses.dataclass(frozen=True)
+class Workers:
+    """The processes that measure; none for a small study."""
+
+    count: int = 0
+    pool: futures.Executor | None = None
+
+
+@contextlib.contextmanager
+def started_workers(scans: int, cores: int) -> Iterator[Workers]:
+    """They import their libraries at once, on the cores that are idle while a model loads."""
+    count = min(cores, scans // SCANS_PER_WORKER)
+    if count < 2:
+        yield Workers()
+        return
+    with process_pool(count) as pool:
+        for _ in range(count):
+            pool.submit(repr, job.finish)
+        yield Workers(count, pool)
+
+
+@dataclasses.dataclass(frozen=True)
 class Outcome:
     """Why a scan failed, if it did, and whether its earlier results were kept."""
 
@@ -45,33 +66,30 @@ class Batch:
     report: bool
     anonymous: bool
 
-    def run(self, files: Sequence[io.ScanFile], cores: int) -> Iterator[Outcome]:
+    def run(self, files: Sequence[io.ScanFile], workers: Workers) -> Iterator[Outcome]:
         """Threads read and segment, and each then waits for a process to measure its scan."""
-        processes = min(cores, len(files) // SCANS_PER_WORKER)
         reader = turns.ScanReader(self.reading)
         settings = records.hash_values(
             (__version__, self.segmenter.sources, self.given is None, self.flagged),
             (self.reference_mm, self.grid_um, self.reading.bit_depth, self.reading.crop),
             records.hash_files([io.as_path(self.reading.ignore)] if self.reading.ignore else []),
         )
-        with process_pool(processes) if processes > 1 else contextlib.nullcontext() as pool:
 
-            def attempt(file: io.ScanFile) -> Outcome:
-                try:
-                    return self._process(file, settings, reader, pool)
-                except InputError as error:
-                    return Outcome(str(error))
-                except futures.BrokenExecutor as error:
-                    raise OSError("a worker was killed; rerun, with fewer --workers") from error
-                except OSError as error:  # A full or locked disk would fail every scan.
-                    if getattr(error.__cause__ or error, "errno", 0) != errno.ENAMETOOLONG:
-                        raise
-                    return Outcome(f"{file.path}: its name is too long to name its masks by")
-                except Exception as error:
-                    return Outcome(f"{file.path}: could not be measured ({error!r})")
+        def attempt(file: io.ScanFile) -> Outcome:
+            try:
+                return self._process(file, settings, reader, workers.pool)
+            except InputError as error:
+                return Outcome(str(error))
+            except futures.BrokenExecutor as error:
+                raise OSError("a worker was killed; rerun, with fewer --workers") from error
+            except OSError as error:  # A full or locked disk would fail every scan.
+                if getattr(error.__cause__ or error, "errno", 0) != errno.ENAMETOOLONG:
+                    raise
+                return Outcome(f"{file.path}: its name is too long to name its masks by")
+            except Exception as error:
+                return Outcome(f"{file.path}: could not be measured ({error!r})")
 
-            threads = max(2 * processes, 1) + self.segmenter.devices if cores > 1 else 1
-            yield from ordered_map(attempt, files, threads)
+        return ordered_map(attempt, files, max(2 * workers.count + self.segmenter.devices, 1))
 
     def _process(
         self,

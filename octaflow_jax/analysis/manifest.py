@@ -116,4 +116,4 @@ def endings(path: pathlib.Path) -> list[str]:
 def plain(path: io.PathLike) -> str:
     """A path in one spelling, whatever its case, accents' encoding and separators."""
     text = os.path.normpath(str(path).replace("\\", "/")).replace("\\", "/")
-    return unicodedata.normalize("NFC", text).casefold()
+    return unicodedata.normalize("NFKC", text).casefold()

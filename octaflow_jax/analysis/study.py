@@ -10,7 +10,7 @@ import tqdm
 
 from octaflow_jax import __version__, io
 from octaflow_jax.analysis import anonymity, geometry, mask_files, pictures, records, results
-from octaflow_jax.analysis.batch import Batch
+from octaflow_jax.analysis.batch import Batch, started_workers
 from octaflow_jax.analysis.given_masks import GivenMasks
 from octaflow_jax.analysis.manifest import Manifest, read_manifest
 from octaflow_jax.analysis.segmenter import Segmenter
@@ -99,37 +99,25 @@ def analyze(
     earlier = records.read_description(out)
     anonymity.check_folder(out, bool(earlier and earlier.get("anonymous")), anonymous)
     results.check_folder(out, bool(earlier), manifest)
-    segmenter = Segmenter([models] if isinstance(models, str | os.PathLike) else models, not given)
-
-    names, private = {file.name: file.name for file in files}, []
     key = anonymity.key_path(out, key, is_rerun=bool(earlier)) if anonymous else None
-    if key:
-        private = anonymity.private_columns(listing, files)
-        names = anonymity.assign_codes(key, files, listing, private)
-        files.sort(key=lambda file: names[file.name])  # Their own order follows the names.
-    batch = Batch(
-        *(out, names, listing, flagged, given, segmenter, reading or io.ReadOptions()),
-        *(reference_axial_length_mm, grid_um, report, anonymous),
-    )
-    _open_folder(batch)
+    models = [models] if isinstance(models, str | os.PathLike) else models
 
-    entries, failures, reused = [], {}, 0
-    outcomes = batch.run(files, workers or cores())
-    progress = tqdm.tqdm(outcomes, total=len(files), unit="scan", disable=None)
-    for outcome, file in zip(progress, files, strict=True):
-        status, reused = outcome.error or results.OK, reused + outcome.reused
-        if outcome.error:
-            failures[file.path] = outcome.error
-            if anonymous:
-                others = [
-                    out,
-                    manifest,
-                    batch.reading.ignore,
-                    *(given.paths(file) if given else ()),
-                ]
-                status = anonymity.scrub(status, file, names[file.name], filter(None, others))
-        entries.append(results.Entry(names[file.name], status, listing.cells(file.name)))
+    with started_workers(len(files), workers or cores()) as started:
+        segmenter = Segmenter(models, with_bundled=not given)
+        names, private = {file.name: file.name for file in files}, []
+        if key:
+            private = anonymity.private_columns(listing, files)
+            names = anonymity.assign_codes(key, files, listing, private)
+            files.sort(key=lambda file: names[file.name])  # Their own order follows the names.
+        batch = Batch(
+            *(out, names, listing, flagged, given, segmenter, reading or io.ReadOptions()),
+            *(reference_axial_length_mm, grid_um, report, anonymous),
+        )
+        _open_folder(batch)
+        progress = tqdm.tqdm(batch.run(files, started), total=len(files), unit="scan", disable=None)
+        outcomes = dict(zip(files, progress, strict=True))
 
+    entries = [_entry(batch, file, outcome.error, manifest) for file, outcome in outcomes.items()]
     table = results.Results(out, entries, [name for name in listing.extras if name not in private])
     headings, counts = table.survey()
     table.write_table(headings)
@@ -138,6 +126,8 @@ def analyze(
         models_used = [f"Model {name}. {note}" for name, note in segmenter.notes.items()]
         table.write_report(headings, notes + models_used)
     page = out / results.REPORT if report else None
+    reused = sum(outcome.reused for outcome in outcomes.values())
+    failures = {file.path: outcome.error for file, outcome in outcomes.items() if outcome.error}
     return Study(out / results.TABLE, page, key, len(files), reused, failures, notes)
 
 
@@ -157,6 +147,17 @@ def _open_folder(batch: Batch) -> None:
     io.mark_output(
         batch.out, *masks, *(f"{pictures.FOLDER}/*_{name}" for name in pictures.CAPTIONS)
     )
+
+
+def _entry(
+    batch: Batch, file: io.ScanFile, error: str, manifest: io.PathLike | None
+) -> results.Entry:
+    name = batch.names[file.name]
+    if error and batch.anonymous:
+        masks = batch.given.paths(file) if batch.given else []
+        paths = filter(None, [batch.out, manifest, batch.reading.ignore, *masks])
+        error = anonymity.scrub(error, file, name, paths)
+    return results.Entry(name, error or results.OK, batch.manifest.cells(file.name))
 
 
 def _notes(batch: Batch, counts: collections.Counter[str], private: Sequence[str]) -> list[str]:
