@@ -122,7 +122,8 @@ byId("notes").append(...study.notes.map((note) => element("li", {}, note)));
 byId("filter").append(...filters.map(([name, test]) => element("option", {}, `${name} (${count(test)})`)));
 byId("cohort").tHead.append(element("tr", {}, ...filled.map((column) => {
   const { name, unit, meaning } = study.columns[column];
-  const heading = element("th", { title: meaning, scope: "col", onclick: () => sortBy(column, heading) },
+  const className = scans.some((scan) => typeof scan.cells[column] === "number") ? "number" : "";
+  const heading = element("th", { className, title: meaning, scope: "col", onclick: () => sortBy(column, heading) },
     element("button", {}, (unit ? name.replace(/_(mm2?|um|deg|mm_per_mm2)$/, "") : name).replaceAll("_", " "), element("small", {}, unit)));
   return heading;
 })));
