@@ -8,7 +8,7 @@ scans. Prints a table, and writes metrics.json, scans.csv and pictures/.
 from absl import flags
 
 import octaflow_jax
-from octaflow_jax.launch import setting_flags
+from octaflow_jax.launch import data_flags, setting_flags
 
 FLAGS = flags.FlagValues()
 flags.DEFINE_string("model", None, "A bundled name, folder or workdir.", FLAGS, required=True)
@@ -23,13 +23,14 @@ flags.DEFINE_enum(
 )
 flags.DEFINE_enum("precision", "float32", ["float32", "bfloat16"], "Of matrix products.", FLAGS)
 flags.DEFINE_integer("pictures", 8, "How many scans get a picture.", 0, None, FLAGS)
+data_flags.define_contents(FLAGS)
 setting_flags.define(FLAGS, "data.count=64, task.label=speed")
 
 
 def main(arguments: list[str]) -> int:
     if arguments:
         raise flags.Error(f"unexpected {arguments[0]!r}; give the scans as --data DIR")
-    options = {"data": setting_flags.data(FLAGS), "task": {}}
+    options = {"data": data_flags.given(FLAGS), "task": {}}
     for path, value in setting_flags.changes(FLAGS).items():
         part, _, field = path.partition(".")
         if part not in options:

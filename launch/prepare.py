@@ -8,7 +8,7 @@ from typing import Any
 
 from absl import flags
 
-from octaflow_jax.launch import reading_flags
+from octaflow_jax.launch import data_flags
 
 FLAGS = flags.FlagValues()
 flags.DEFINE_string("data", None, "The data set's folder.", FLAGS)
@@ -20,28 +20,12 @@ flags.DEFINE_enum(
     FLAGS,
 )
 flags.DEFINE_string("name", None, "The set's name, such as awake; a subfolder, if so named.", FLAGS)
-flags.DEFINE_integer("fold", None, "The fold to hold out for testing, from 0.", flag_values=FLAGS)
 flags.DEFINE_integer("folds", None, "The number of folds (5).", flag_values=FLAGS)
-flags.DEFINE_float("validation", None, "The share held out to validate (0.1).", flag_values=FLAGS)
-flags.DEFINE_string("groups", None, "A table of file and animal, in place of subfolders.", FLAGS)
-flags.DEFINE_boolean("ungrouped", None, "Make folds although the animals are unknown.", FLAGS)
-for split in ("train", "validation", "test"):
-    flags.DEFINE_string(f"{split}_list", None, f"A file of the {split} split's pairs.", FLAGS)
-flags.DEFINE_enum(
-    "label",
-    None,
-    ["vessels", "large_vessels", "faz", "artery_vein"],
-    "The mask that label/ holds (vessels).",
-    FLAGS,
-)
-flags.DEFINE_string("artery", None, "The label value of arteries, as 1 or 255,0,0.", FLAGS)
-flags.DEFINE_string("vein", None, "The label value of veins.", FLAGS)
-flags.DEFINE_boolean("faz_from_gap", None, "Label the vessel mask's central gap as FAZ.", FLAGS)
 flags.DEFINE_integer("count", None, "The number of synthetic scans (64).", flag_values=FLAGS)
 flags.DEFINE_integer("seed", None, "Chooses the synthetic scans (0).", flag_values=FLAGS)
-flags.DEFINE_string("prepared", None, "Where to store it (~/.cache/octaflow/data).", FLAGS)
 flags.DEFINE_string("table", None, "A CSV file to write each scan's fold and split to.", FLAGS)
-reading_flags.define(FLAGS)
+data_flags.define_contents(FLAGS)
+data_flags.define_splits(FLAGS)
 
 
 def main(arguments: list[str]) -> int:

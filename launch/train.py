@@ -12,10 +12,11 @@ from typing import Any
 from absl import flags
 
 import octaflow_jax
-from octaflow_jax.launch import configs, setting_flags
+from octaflow_jax.launch import configs, data_flags, setting_flags
 
 __doc__ += "".join(f"  {name:<22}{summary}\n" for name, (_, summary) in configs.CONFIGS.items())
 
+FIELDS = "init", "steps", "batch_size", "seed", "precision", "remat"
 REAL_KINDS = {"synthetic_cortex": "pairs", "synthetic_retina": "masks"}
 
 FLAGS = flags.FlagValues()
@@ -30,15 +31,14 @@ flags.DEFINE_integer("batch_size", None, "Examples a step, over all devices.", 1
 flags.DEFINE_integer("seed", None, "Of the weights, order and augmentation.", 0, None, FLAGS)
 flags.DEFINE_enum("precision", None, ["float32", "bfloat16"], "Of matrix products.", FLAGS)
 flags.DEFINE_boolean("remat", None, "Recompute activations, to save memory.", FLAGS)
-flags.DEFINE_integer("fold", None, "The fold that is kept for testing.", 0, None, FLAGS)
-flags.DEFINE_string("groups", None, "A table of each file's animal, for the folds.", FLAGS)
-flags.DEFINE_boolean("ungrouped", None, "Make folds without knowing the animals.", FLAGS)
 flags.DEFINE_list("only", [], "The variants of an experiment to train in this process.", FLAGS)
 flags.DEFINE_boolean("print_config", False, "Print every field's path and value, and stop.", FLAGS)
 flags.DEFINE_boolean("multihost", False, "Join the other hosts of a TPU slice or cluster.", FLAGS)
 flags.DEFINE_string("coordinator", None, "Join hosts by hand: HOST:PORT of process 0.", FLAGS)
 flags.DEFINE_integer("processes", 1, "With --coordinator: how many there are.", 1, None, FLAGS)
 flags.DEFINE_integer("process", 0, "With --coordinator: this one, from 0.", 0, None, FLAGS)
+data_flags.define_contents(FLAGS)
+data_flags.define_splits(FLAGS)
 setting_flags.define(FLAGS, "optimizer.rate=1e-4")
 
 
@@ -76,9 +76,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _changes(config: Any) -> dict[str, Any]:
-    changes = setting_flags.given(
-        FLAGS, "init", "steps", "batch_size", "seed", "precision", "remat"
-    )
+    changes = {name: FLAGS[name].value for name in FIELDS if FLAGS[name].value is not None}
     for entry in FLAGS.data:
         name, _, folder = entry.partition("=")
         if name not in config.data:
@@ -89,5 +87,5 @@ def _changes(config: Any) -> dict[str, Any]:
         changes[f"data.{name}.path"] = folder
         if kind := REAL_KINDS.get(config.data[name].kind):
             changes |= {f"data.{name}.kind": kind, f"data.{name}.options": ()}
-    shared = setting_flags.given(FLAGS, "fold", "groups", "ungrouped") | setting_flags.data(FLAGS)
-    return changes | {f"data.*.{k}": v for k, v in shared.items()} | setting_flags.changes(FLAGS)
+    shared = {f"data.*.{field}": value for field, value in data_flags.given(FLAGS).items()}
+    return changes | shared | setting_flags.changes(FLAGS)

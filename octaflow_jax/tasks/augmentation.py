@@ -60,7 +60,7 @@ def flip(key: jax.Array, arrays: Arrays, axis: int) -> Arrays:
     }
 
 
-def vary_intensity(key: jax.Array, image: jax.Array, strength: float = 1.0) -> jax.Array:
+def vary_intensity(key: jax.Array, image: jax.Array, strength: ArrayLike = 1.0) -> jax.Array:
     """Another device's rendering of an image in 0…255.
 
     At strength 1: gamma within ×1.5, gain within ×1.3, the black level within ±20, illumination

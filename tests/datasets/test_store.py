@@ -1,6 +1,5 @@
 """Stored data is exact, is never stale, and survives kills and races."""
 
-import importlib.util
 import json
 import os
 import signal
@@ -10,8 +9,6 @@ from concurrent import futures
 
 import numpy as np
 import pytest
-from etils.epath import backend, gpath
-from fsspec.implementations.memory import MemoryFileSystem
 
 from octaflow_jax import DataSet, InputError, parallel, prepare
 from octaflow_jax.datasets import builders, examples, store
@@ -166,29 +163,6 @@ def test_newer_data_and_an_unwritable_folder_get_one_line(tmp_path, octaflow):
     for flags, cause in (([], "newer OctaFlow"), (["--prepared", ready], "cannot store")):
         status, output = octaflow("prepare", "--data", tmp_path, *flags)
         assert (status, output.count("\n")) == (1, 1) and cause in output
-
-
-@pytest.fixture
-def bucket(monkeypatch):
-    """Serves gs://bucket from memory, so that nothing reaches a network."""
-
-    class Bucket(MemoryFileSystem):
-        protocol, cachable = "gs", False
-
-        @classmethod
-        def _strip_protocol(cls, path):
-            return super()._strip_protocol(path.removeprefix("gs://"))
-
-    gcsfs = importlib.util.module_from_spec(importlib.machinery.ModuleSpec("gcsfs", None))
-    monkeypatch.setitem(sys.modules, "gcsfs", gcsfs)
-    files = Bucket()
-    files.store, files.pseudo_dirs = {}, [""]
-    remote = type(backend.fsspec_backend)()
-    remote.fs = lambda path: files
-    remote.stat = lambda path: backend.stat_utils.StatResult(False, files.size(path), 0)
-    choose = property(lambda path: remote if path._uri_scheme else backend.os_backend)
-    monkeypatch.setattr(gpath._GPath, "_backend", choose)
-    return files
 
 
 def test_data_and_prepared_folders_in_a_bucket(tmp_path, bucket, monkeypatch):

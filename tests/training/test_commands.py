@@ -10,6 +10,7 @@ from PIL import Image
 
 import octaflow_jax
 from octaflow_jax import io
+from octaflow_jax.inference.folder import read_model
 from octaflow_jax.launch import configs
 from octaflow_jax.launch.cli import main
 from octaflow_jax.tasks.flow_scores import flip_blend, flow_scores
@@ -120,6 +121,15 @@ def test_fine_tuning_through_stored_data_keeps_what_the_first_model_saw(tmp_path
     assert len(fresh.rows) == 2 and "synthetic" in str(fresh)
 
 
+def test_the_authors_split_files_decide_the_test_scans(tmp_path):
+    pairs = write_pairs(tmp_path / "pairs", "abcde")
+    for split, names in (("train", "abd"), ("test", "ce")):
+        (pairs / f"{split}.txt").write_text("".join(f"octa/{n}.png odt/{n}.png\n" for n in names))
+    lists = ["--train_list=train.txt", "--test_list=test.txt"]
+    assert train("awake", pairs, tmp_path / "run", *TOY, *SHORT, *lists) == 0
+    assert [row["scan"][-1] for row in read(tmp_path / "run/test/scans.csv")] == ["c", "e"]
+
+
 def test_cross_validation_tests_each_scan_once_and_tabulates_the_folds(tmp_path, pairs, capsys):
     run = tmp_path / "run"
     assert train("cross_validation", pairs, run, *TOY, *SHORT, "--set=floors=true") == 0
@@ -165,6 +175,9 @@ def test_every_run_of_a_named_config_has_a_network_that_takes_its_options(name):
     for config in runs:
         for changes in config.stages.values() or [{}]:
             stage = override(config, changes)
+            if stage.init:
+                start = read_model(stage.init)
+                stage = override(stage, {"network": start.network, "options": start.options})
             assert set(getattr(stage.task, "heads", ["speed"])) <= set(build_network(stage).maps)
 
 

@@ -9,7 +9,9 @@ import chex
 import filelock
 import jax
 import numpy as np
+import orbax.checkpoint as ocp
 import pytest
+import tensorboardX
 from tensorboardX.proto.event_pb2 import Event
 
 from octaflow_jax.errors import InputError
@@ -156,6 +158,27 @@ def test_init_carries_over_the_network_its_weights_and_what_it_has_seen(tmp_path
     chex.assert_trees_all_equal(second.variables["params"], first.variables["params"])
     with pytest.raises(InputError, match="does not fit toy"):
         toy.train(tmp_path / "third", {"init": config.init, "options.width": 8})
+
+
+def test_a_workdir_in_a_bucket(tmp_path, bucket, monkeypatch):
+    """Orbax and TensorBoard have cloud clients of their own, so they get local folders here."""
+    asked = set()
+
+    def local(make):
+        def redirected(folder, **options):
+            asked.add(str(folder))
+            return make(tmp_path / str(folder).removeprefix("gs://"), **options)
+
+        return redirected
+
+    monkeypatch.setattr(ocp, "CheckpointManager", local(ocp.CheckpointManager))
+    monkeypatch.setattr(tensorboardX, "SummaryWriter", local(tensorboardX.SummaryWriter))
+    trained = toy.train("gs://bucket/run")
+    assert asked == {"gs://bucket/run/checkpoints", "gs://bucket/run/tensorboard"}
+    assert read_model("gs://bucket/run").checksum() == trained.checksum()
+    assert bucket.cat("gs://bucket/run/log.jsonl").count(b"\n") == 12 + 3
+    with pytest.raises(InputError, match="seed was 0"):
+        toy.train("gs://bucket/run", {"seed": 1})
 
 
 def test_a_batch_that_does_not_divide_is_refused_with_sizes_that_would(tmp_path, monkeypatch):
