@@ -14,7 +14,7 @@ def cortex() -> Config:
     """Learns the banded ODT, whose bands cannot be seen in OCTA and so average out."""
     return Config(
         task=Flow(
-            crop=(256, 256),
+            crop=(192, 192),
             # The loss is the two scores. A log loss gives up the fast vessels, which set RMSE.
             log_weight=0.0,
             linear_weight=1.0,
@@ -23,22 +23,24 @@ def cortex() -> Config:
             # Resampling would smooth the speckle; the generator varies the scale instead.
             rotation=0.0,
             vertical_flip=True,
-            intensity=0.3,
+            intensity=0.2,
         ),
-        data={"typical": _pairs(400, seed=1, variety=1.2), "wide": _pairs(400, seed=2, variety=3)},
+        data={
+            "typical": _pairs(190, seed=901, variety=1.2),
+            "wide": _pairs(110, seed=902, variety=3),
+        },
         options={"heads": ("speed", "vessels")},
-        optimizer=Optimizer(rate=2e-3, warmup=0.04, weight_decay=0.05, clip=2.0),
-        batch_size=16,
-        steps=5000,
+        optimizer=Optimizer(rate=2.5e-3, warmup=0.02, muon=True, weight_decay=0.1, average=0.997),
+        batch_size=3,
+        steps=6500,
         select="min:rmse",
         select_after=0.5,
-        validations=8,
-        checkpoints=8,
-        precision="bfloat16",
+        validations=4,
+        checkpoints=4,
         note="Learned from simulated mouse cortex only.",
     )
 
 
 def _pairs(count: int, seed: int, variety: float) -> DataSet:
     options = ("shape", (384, 768)), ("state", "mixed"), ("variety", variety)
-    return DataSet("synthetic_cortex", count=count, seed=seed, validation=0.04, options=options)
+    return DataSet("synthetic_cortex", count=count, seed=seed, validation=0.05, options=options)

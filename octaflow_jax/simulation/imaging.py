@@ -25,14 +25,10 @@ def angiogram(
     halo = ndimage.uniform_filter(ndimage.uniform_filter(sharp, 7), 11)
     # Where the light is poor the focus is too.
     vessels = sharp + np.clip(0.12 - 0.12 * light, 0, 0.6) * (halo - sharp)
-    haze = varied(0.065 + 0.12 * tissue.arousal, 0.25) * np.exp(
-        0.25 * smooth_field(rng, shape, 120)
-    )
-    background = (
-        haze
-        + varied(0.42 + 0.08 * tissue.arousal, 0.1) * tissue.deep_signal
-        + varied(0.42, 0.15) * halo
-    )
+    background = varied(0.075 + 0.13 * tissue.arousal, 0.2) * tissue.perfusion**2
+    background *= np.exp(0.15 * smooth_field(rng, shape, 120))
+    background += varied(0.42 + 0.08 * tissue.arousal, 0.1) * tissue.deep_signal
+    background += varied(0.42, 0.15) * halo
     background *= 1 - 0.45 * np.minimum(halo, 1)
     if awake or rng.random() < 0.25:
         stripes = _stripes(rng, shape, varied(0.9 if awake else 0.3, 0.3))
@@ -58,8 +54,10 @@ def doppler(rng: np.random.Generator, tissue: Tissue) -> np.ndarray:
     shape = (tissue.speed.shape[0], tissue.speed.shape[1])
     # Rows are scanned in turn, so the heartbeat shows as a ripple from row to row.
     pulse = 1 + 0.07 * smooth_curve(rng, np.arange(shape[0]) / rng.uniform(2, 6))[:, None]
-    blur = 0.55 + 0.3 * tissue.arousal
+    blur = 0.6 + 0.3 * tissue.arousal
     axial = ndimage.gaussian_filter(tissue.axial_speed, (blur, 1.7 * blur), truncate=2.5) * pulse
+    # Light that is scattered twice lends a vessel's surroundings some of its reading.
+    axial = np.maximum(axial, 0.8 * ndimage.uniform_filter(ndimage.uniform_filter(axial, 5), 7))
     noise = grain(rng, shape, 0.3, 1.2)
     axial += noise * 0.45 * np.sqrt(axial)
     mottle = grain(rng, shape, 1.2, 2)
@@ -71,13 +69,14 @@ def doppler(rng: np.random.Generator, tissue: Tissue) -> np.ndarray:
 
 
 def scanned_region(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
-    """A mask that leaves out a margin, a corner or a hole, as in a mosaic or a masked scan."""
+    """A mask that leaves out a margin, and holes or frames, as in a mosaic or a marked scan."""
     rows, columns = np.ogrid[: shape[0], : shape[1]]
     scanned = np.ones(shape, bool)
     for _ in range(rng.integers(1, 4)):
         down, across = rows - rng.uniform(0, shape[0]), columns - rng.uniform(0, shape[1])
-        height, width = np.exp(rng.uniform(-4, -1, 2)) * shape
-        scanned &= (np.abs(down) > height) | (np.abs(across) > width)
+        height, width = np.exp(rng.uniform(-3.5, -1, 2)) * shape
+        inside = np.minimum(height - np.abs(down), width - np.abs(across))
+        scanned &= (inside < 0) | (inside > rng.choice([rng.uniform(2, 14), np.inf]))
     angle = rng.integers(4) * np.pi / 2 + rng.choice([0, rng.normal(0, 0.4)])
     depth = (rows / shape[0] - 0.5) * np.sin(angle) + (columns / shape[1] - 0.5) * np.cos(angle)
     return scanned & (depth < rng.uniform(0.15, 0.5))

@@ -6,6 +6,7 @@ The constants are calibrated so that images agree with real pairs; see docs/simu
 import dataclasses
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 
 from octaflow_jax.simulation.capillaries import grow_bed
@@ -33,6 +34,7 @@ class Tissue:
         axial_speed: Its part along the beam.
         signal: The OCTA signal of those vessels, about 1 in the widest.
         deep_signal: That of the capillaries beneath them, which ODT barely reaches.
+        perfusion: The slow variation of flow from region to region, about 1.
         arousal: A number from 0, deeply anesthetized, to 1, awake. The higher, the faster the
             flow and the more capillaries carry it.
     """
@@ -41,6 +43,7 @@ class Tissue:
     axial_speed: np.ndarray
     signal: np.ndarray
     deep_signal: np.ndarray
+    perfusion: np.ndarray
     arousal: float
 
 
@@ -89,7 +92,7 @@ def grow_tissue(
             meander=meander * rng.uniform(0.6, 1.2),
         )
 
-    veins = trees(rng.uniform(12, 30), 9, 2.5, 0.33)
+    veins = trees(rng.uniform(12, 30), 9, 2.7, 0.33)
     arteries = trees(rng.uniform(6, 13), 6.5, 1.2, 0.3)
     supply = arteries.points[arteries.tips], veins.points[veins.tips]
     bed = grow_bed(
@@ -103,10 +106,10 @@ def grow_tissue(
     scene = _Scene(
         shape,
         size,
-        speed_scale * rng.lognormal(0, 0.06) * (0.93 + 0.6 * arousal),
+        speed_scale * rng.lognormal(0, 0.05) * (0.95 + 0.6 * arousal),
         bluntness=rng.uniform(2, 3),
         softness=rng.uniform(1.8, 2.7),
-        perfusion=np.exp(0.11 * smooth_field(rng, shape, 130 * size)),
+        perfusion=_perfusion(rng, veins, shape, size),
         unevenness=grain(rng, shape, 2.2 * size, 3.2 * size),
     )
     layers = [_draw(rng, scene, veins, 1), _draw(rng, scene, arteries, 1)]
@@ -117,7 +120,8 @@ def grow_tissue(
         dura = dataclasses.replace(scene, relief=rng.uniform(0.1, 0.35))
         layers.append(_draw(rng, dura, trees(7, 5, 0.03, 0.6), 1))
     speed, axial_speed, signal = (np.maximum.reduce(maps) for maps in zip(*layers, strict=True))
-    return Tissue(speed, axial_speed, signal, _deep_signal(rng, scene, arousal), arousal)
+    deep_signal = _deep_signal(rng, scene, arousal)
+    return Tissue(speed, axial_speed, signal, deep_signal, scene.perfusion, arousal)
 
 
 def odt_scale(velocity: np.ndarray) -> np.ndarray:
@@ -136,6 +140,19 @@ def cross_section(place: np.ndarray, radius: np.ndarray, bluntness: float = 2.5)
     return 1 - 0.76 * radius**2 / (radius**2 + 4) * place ** np.float32(bluntness)
 
 
+def _perfusion(
+    rng: np.random.Generator, veins: Vessels, shape: tuple[int, int], size: float
+) -> np.ndarray:
+    """Flow is livelier in some regions than in others, and most of all around the large veins."""
+    cell = 16
+    edges = [np.arange(-4, side / cell + 5) * cell for side in shape]
+    area = np.histogramdd(veins.points, edges, weights=2 * veins.radius * veins.length)[0]
+    share = ndimage.gaussian_filter(area / cell**2, 45 * size / cell)
+    share = Image.fromarray(share[4:-4, 4:-4].astype(np.float32))
+    share = np.asarray(share.resize(shape[::-1], Image.Resampling.BILINEAR))
+    return np.exp(0.75 * (share.clip(0, 0.5) - 0.22) + 0.13 * smooth_field(rng, shape, 150 * size))
+
+
 def _draw(
     rng: np.random.Generator, scene: _Scene, vessels: Vessels, pace: float, dives: bool = True
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -149,8 +166,11 @@ def _draw(
     # A vessel's tilt towards the beam has a slow part, an undulation, and a dive at each tip.
     dive = np.exp(-vessels.distance_to_tip() / (scene.size * (2 + 2 * radius))) if dives else 0
     slope = 0.68 * smooth_curve(rng, way)
-    slope += np.sign(slope) * (0.6 * dive + 0.03 * np.clip(radius - 10, 0, 14))
+    slope += np.sign(slope) * (0.6 * dive + 0.035 * np.clip(radius - 10, 0, 14))
     slope *= radius / (radius + 0.5)
+    # Real ODT reads a little higher in vessels that run along the rows.
+    down = (vessels.points - vessels.points[vessels.parent])[:, 0]
+    slope *= 1.2 - 0.4 * (down / np.maximum(vessels.length, 1e-6)) ** 2
 
     hits = footprint(vessels, scene.shape, margin=RIM * scene.size)
     unevenness = scene.unevenness.ravel()[hits.pixel]
@@ -215,6 +235,6 @@ def _deep_signal(rng: np.random.Generator, scene: _Scene, arousal: float) -> np.
     width = size * rng.uniform(0.7, 1.3)
     lines = lines.reshape(rows, columns).astype(np.float32)
     lines = ndimage.gaussian_filter(lines, (width, 1.3 * width), truncate=2.5)
-    lines *= np.float32(3 * width) * np.exp(0.4 * smooth_field(rng, scene.shape, 35 * size))
-    lines *= scene.perfusion**2
+    lines *= np.float32(3 * width) * np.exp(0.35 * smooth_field(rng, scene.shape, 35 * size))
+    lines *= 1.1 * scene.perfusion**2
     return lines / (1 + lines)
