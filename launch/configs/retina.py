@@ -17,14 +17,15 @@ from octaflow_jax.training.config import Config, Optimizer
 
 
 def retina_base() -> Config:
-    task = Retina()
+    """Small crops, so that one CPU core is enough. An accelerator can take whole scans."""
+    task = Retina(crop=(128, 128))
     synthetic = DataSet(kind="masks", faz_from_gap=True, fold=0, folds=6, ungrouped=True)
     return Config(
         task=task,
         data={
             "rossa": DataSet(kind="masks", label="large_vessels", validation=0.06),
             "synthetic": dataclasses.replace(synthetic, validation=0.05),
-            "generated": DataSet(kind="synthetic_retina", count=500, validation=0.04),
+            "generated": DataSet(kind="synthetic_retina", count=300, validation=0.04),
         },
         weights={"rossa": 0.4, "synthetic": 0.3, "generated": 0.3},
         options={
@@ -34,20 +35,21 @@ def retina_base() -> Config:
             "depths": (2, 1, 2, 1),
         },
         optimizer=Optimizer(
-            rate=3e-3,
-            muon=True,
-            schedule="constant",
-            warmup=0.005,
-            beta2=0.99,
-            weight_decay=0.05,
-            clip=1.0,
-            average=0.99,
+            rate=3e-3, muon=True, beta2=0.99, weight_decay=0.05, clip=1.0, average=0.99
         ),
-        batch_size=16,
-        steps=30000,
-        validations=40,
-        checkpoints=5,
-        precision="bfloat16",
+        batch_size=4,
+        stages={
+            "steady": {"steps": 2000, "optimizer.schedule": "constant", "optimizer.warmup": 0.05},
+            "decay": {
+                "steps": 7500,
+                "seed": 1,
+                "optimizer.rate": 1.5e-3,
+                "optimizer.schedule": "polynomial",
+                "optimizer.warmup": 0.005,
+                "weights.synthetic": 0.36,
+                "weights.generated": 0.24,
+            },
+        },
     )
 
 
@@ -56,12 +58,14 @@ def retina() -> Config:
     faz = DataSet(kind="masks", label="faz", folds=4, ungrouped=True, validation=0)
     return dataclasses.replace(
         base,
+        task=Retina(crop=(192, 192)),
         data={**base.data, "faz": faz},
-        weights={"rossa": 0.35, "synthetic": 0.28, "generated": 0.25, "faz": 0.12},
-        optimizer=dataclasses.replace(base.optimizer, schedule="cosine", warmup=0.05),
-        steps=4000,
-        validations=4,
-        checkpoints=4,
+        weights={"rossa": 0.25, "synthetic": 0.25, "generated": 0.25, "faz": 0.25},
+        optimizer=dataclasses.replace(base.optimizer, rate=3e-4, warmup=0.05, average=0.0),
+        stages={},
+        steps=250,
+        validations=1,
+        checkpoints=1,
         note="Learned from ROSSA, synthetic scans and 16 real FAZ scans. Capillaries are learned "
         "from synthetic scans alone and are not validated on real ones. For research use.",
     )
