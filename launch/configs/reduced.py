@@ -33,7 +33,7 @@ def _reduced() -> Config:
         options={"width": 32, "depths": (1, 1, 2, 1), "decoder_width": 256, "drop_path": 0.1},
         encoder="",
         optimizer=Optimizer(rate=1e-3, final_rate=1e-4, schedule="polynomial", warmup=0.05),
-        steps=600,
+        steps=400,
         validations=4,
         checkpoints=1,
         precision="bfloat16",

@@ -80,6 +80,9 @@ class Flow(Task):
         return arrays | {"image": image}
 
     def loss_sums(self, outputs: Arrays, batch: Arrays) -> Arrays:
+        for field, output in (("vessel_weight", "vessels_logits"), ("ordinal_weight", "features")):
+            if getattr(self, field) and output not in outputs:
+                raise InputError(f"task.{field} needs a network that outputs {output}")
         used = batch["valid"] & (batch["speed"] > LEAST_TRAINED_SPEED)
         label = jnp.where(used, batch["speed"], 1)
         error = used * (outputs["speed"] - label)

@@ -12,11 +12,13 @@ from octaflow_jax import io
 from octaflow_jax.errors import InputError
 from octaflow_jax.inference import compilation
 from octaflow_jax.inference.folder import WORKDIR_MODEL, SavedModel, read_model, save_model
+from octaflow_jax.inference.model import Model
 from octaflow_jax.training import devices, workdir
 from octaflow_jax.training.batches import Source
 from octaflow_jax.training.config import Config
 from octaflow_jax.training.loop import Run, Selected
 from octaflow_jax.training.overrides import flatten, override
+from octaflow_jax.training.retention import WithOwnVessels
 
 
 def train_stages(
@@ -52,6 +54,8 @@ def train_stages(
         config = dataclasses.replace(config, network=start.network, options=options, note=note)
         seen, variables = seen | start.seen, start.variables
         settings["init_checksum"] = start.checksum()
+        if getattr(config.task, "vessel_weight", 0) and "vessels" in (teacher := Model(start)).maps:
+            train = {name: WithOwnVessels(source, teacher) for name, source in train.items()}
     stages = {name: override(config, changes) for name, changes in config.stages.items()}
     stages = stages or {"": config}
 

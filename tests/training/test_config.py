@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 from octaflow_jax.errors import InputError
+from octaflow_jax.inference.model import Prediction
 from octaflow_jax.tasks.flow import Flow
 from octaflow_jax.training.batches import Batches, Prepared
 from octaflow_jax.training.config import Config, Optimizer
 from octaflow_jax.training.optimizer import learning_rate, transformation
 from octaflow_jax.training.overrides import flatten, override
+from octaflow_jax.training.retention import WithOwnVessels
 from tests.training.toy import Pairs
 
 CONFIG = Config(Flow(), stages={"fine": {"steps": 5}})
@@ -73,6 +75,18 @@ def test_l2_passes_through_adam_and_decoupled_decay_spares_biases():
 
     assert updates(l2=0.1) == pytest.approx((1, 1), rel=1e-4)
     assert updates(weight_decay=0.1) == pytest.approx((0.3, 0))
+
+
+def test_only_scans_without_a_vessel_mask_get_the_starting_models():
+    class Start:
+        def predict_pixels(self, image):
+            return Prediction({"vessels": image / 255})
+
+    scans = Pairs(0, [8, 8])
+    scans[1]["vessels"] = scans[1]["valid"]
+    source = WithOwnVessels(scans, Start())
+    np.testing.assert_array_equal(source[0]["vessels"], scans[0]["image"] > 127.5)
+    assert source[1]["vessels"] is scans[1]["valid"] and len(source) == 2
 
 
 def test_sets_are_drawn_in_their_shares_and_each_pass_is_a_new_shuffle():
