@@ -41,7 +41,10 @@ def retina_base() -> Config:
         stages={
             "steady": {"steps": 2000, "optimizer.schedule": "constant", "optimizer.warmup": 0.05},
             "decay": {
-                "steps": 7500,
+                "steps": 6000,
+                "task.faz_weight": 0.25,
+                "task.centred": 0.3,
+                "task.varied": 0.25,
                 "seed": 1,
                 "optimizer.rate": 1.5e-3,
                 "optimizer.schedule": "polynomial",
@@ -58,7 +61,7 @@ def retina() -> Config:
     faz = DataSet(kind="masks", label="faz", folds=4, ungrouped=True, validation=0)
     return dataclasses.replace(
         base,
-        task=Retina(crop=(192, 192)),
+        task=Retina(crop=(192, 192), centred=0.5, varied=0.25),
         data={**base.data, "faz": faz},
         weights={"rossa": 0.25, "synthetic": 0.25, "generated": 0.25, "faz": 0.25},
         optimizer=dataclasses.replace(base.optimizer, rate=3e-4, warmup=0.05, average=0.0),

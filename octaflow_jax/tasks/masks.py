@@ -12,6 +12,7 @@ MASKS = ("vessels", "large_vessels", "faz", "arteries", "veins")
 """The outputs of a network that are probabilities."""
 
 _FAZ_LEAST_PEAK = 0.8
+_FAZ_SPREAD = 0.15  # Of the FAZ's place about the centre, as a share of the side.
 _FAZ_LEAST_FRACTION = 3e-4  # 0.01 mm² of a 6×6 mm scan.
 
 
@@ -29,17 +30,25 @@ def binarize(probability: np.ndarray, threshold: Threshold = 0.5) -> np.ndarray:
 
 
 def single_faz(mask: np.ndarray, probability: np.ndarray) -> np.ndarray:
-    """The component of `mask` with the most evidence, holes filled; empty if none is convincing."""
+    """The component of `mask` with the most evidence, holes filled; empty if none is convincing.
+
+    One that touches the scan's edge is a shadow, or a FAZ that cannot be measured, and is ignored.
+    Evidence counts for less away from the centre, which scans of the macula are aimed at.
+    """
     faz = np.zeros(mask.shape, bool)
     components, _ = ndimage.label(mask)
     most = 0.0
     best = None
     for number, box in enumerate(ndimage.find_objects(components), 1):
+        ends = np.array([(side.start, side.stop) for side in box]) / np.c_[list(mask.shape)]
+        if ends.min() == 0 or ends.max() == 1:
+            continue
         inside = components[box] == number
         values = probability[box][inside]
         if values.size < _FAZ_LEAST_FRACTION * mask.size or values.max() < _FAZ_LEAST_PEAK:
             continue
-        evidence = float(np.sum(values**4))
+        off_centre = np.hypot(*(ends.mean(1) - 0.5)) / _FAZ_SPREAD
+        evidence = float(np.sum(values**4) * np.exp(-(off_centre**2) / 2))
         if evidence > most:
             most, best = evidence, (box, inside)
     if best is not None:

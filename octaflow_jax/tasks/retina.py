@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from octaflow_jax.tasks import other_devices
 from octaflow_jax.tasks.segmentation import UNKNOWN, Segmentation
-from octaflow_jax.tasks.task import Arrays, Example
+from octaflow_jax.tasks.task import Arrays, Example, window
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Retina(Segmentation):
             its side. Use 1 for scans that are not aimed at the fovea.
         generated_weight: The weight of the vessel labels of generated scans, which are known by
             their having artery labels too. Widths then follow the other data sets' labels.
+        faz_weight: Of the FAZ's term of the loss.
+        centred: The chance that a crop is placed on the FAZ, where a scan has its label.
     """
 
     name: ClassVar[str] = "retina"
@@ -38,6 +40,8 @@ class Retina(Segmentation):
     empty: float = 0.01
     fovea_reach: float = 0.27
     generated_weight: float = 0.3
+    faz_weight: float = 1.0
+    centred: float = 0.0
 
     def labels(self, example: Example) -> Arrays:
         shape = example["valid"].shape
@@ -61,6 +65,19 @@ class Retina(Segmentation):
             if "arteries" in example or head not in example:
                 arrays[f"{head}_weight"] = np.float32(self.generated_weight)
         return arrays | {"varied": np.float32(self.varied if plentiful else self.varied_faz)}
+
+    def cut(self, arrays: Arrays, rng: np.random.Generator) -> Arrays:
+        faz = np.nonzero(arrays["faz"] > 0) if self.centred else ((),)
+        if not len(faz[0]) or rng.random() >= self.centred:
+            return super().cut(arrays, rng)
+        corner = np.mean(faz, 1) - np.multiply(self.crop, rng.uniform(0.35, 0.65, 2))
+        room = np.maximum(np.subtract(arrays["valid"].shape, self.crop), 0)
+        top, left = np.clip(corner, 0, room).astype(int)
+        return window(arrays, (top, left), self.crop)
+
+    def loss(self, sums: Arrays) -> Arrays:
+        terms = super().loss(sums)
+        return terms | {"faz": self.faz_weight * terms["faz"]}
 
     def augment(self, key: jax.Array, arrays: Arrays) -> Arrays:
         keys = jax.random.split(key, 3)

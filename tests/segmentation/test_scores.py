@@ -67,7 +67,7 @@ def test_cl_dice_ignores_width_and_sees_gaps():
 def test_the_faz_is_one_filled_region_or_nothing():
     probability = np.zeros((100, 100))
     probability[40:60, 40:60], probability[48:52, 48:52] = 0.95, 0.1
-    probability[:5, :5], probability[70:, 70:] = 0.99, 0.6
+    probability[5:10, 5:10], probability[65:95, 65:95], probability[30:, :30] = 0.99, 0.6, 1
     expected = np.zeros((100, 100), bool)
     expected[40:60, 40:60] = True
     np.testing.assert_array_equal(masks.to_masks({"faz": probability})["faz"], expected)

@@ -121,3 +121,9 @@ def test_class_accuracy_is_over_the_vessels_that_are_found():
     maps = {"arteries": 1.0 * (BAR & left), "veins": 1.0 * (BAR & ~left)}
     report = tasks.build("artery_vein").report(maps, example(arteries=BAR, veins=DISC))
     assert (report["class_accuracy"], report["arteries_dice"]) == (0.25, 0.4)
+
+
+def test_centred_crops_hold_the_faz():
+    task = tasks.build("retina", scale=None, crop=(26, 26), centred=1.0)
+    arrays, rng = task.prepare(example(faz=DISC)), np.random.default_rng(0)
+    assert {int(task.cut(arrays, rng)["faz"].sum()) for _ in range(20)} == {DISC.sum()}
