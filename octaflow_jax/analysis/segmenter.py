@@ -6,13 +6,12 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from octaflow_jax import io
+from octaflow_jax.analysis import resizing
 from octaflow_jax.analysis.mask_files import Mask
 from octaflow_jax.errors import InputError
 
 BUNDLED = "retina"
 BUNDLED_MASKS = ("vessels", "large_vessels", "faz")
-BUNDLED_PIXEL_MM = (0.009, 0.021)
-"""The pixels that it learned on: 3 to 6 mm across 304 to 320 of them."""
 
 
 class Segmenter:
@@ -58,23 +57,17 @@ class Segmenter:
 
         masks = {}
         for model in dict.fromkeys(self._makers[name] for name in wanted):
-            size = None
-            if field_mm and model.name == BUNDLED:
-                size = network_size(scan.pixels.shape, field_mm, model.network.geometry.scale)
-            result = model.predict_scan(scan, size)
+            field = field_mm if model.name == BUNDLED else None
+            size = resizing.network_size(scan.pixels.shape, model.network.geometry.scale, field)
+            seen = resizing.reduced(scan, size)
+            result = model.predict_scan(seen, size)
             if not all(np.isfinite(values.max()) for values in result.maps.values()):
                 raise InputError(f"{scan.path}: the model {model.name} gave NaN for this scan")
             threshold = model.saved.info.get("task", {}).get("threshold", 0.5)
-            for name, pixels in to_masks(result.maps, scan.valid, threshold).items():
+            for name, pixels in to_masks(result.maps, seen.valid, threshold).items():
                 if name in wanted and self._makers[name] is model:
-                    masks[name] = Mask(pixels, self.sources[name], result.resampled_to)
+                    resampled = None if size == scan.pixels.shape else size
+                    masks[name] = Mask(
+                        resizing.enlarged(pixels, scan), self.sources[name], resampled
+                    )
         return masks
-
-
-def network_size(
-    shape: tuple[int, ...], field_mm: tuple[float, float], scale: tuple[int, int] | None
-) -> tuple[int, int]:
-    """The size, nearest the network's own choice, at which pixels are square and familiar to it."""
-    shorter = min(field_mm) / min(np.divide(field_mm, shape))
-    pixel = np.clip(min(field_mm) / np.clip(shorter, *(scale or (0, np.inf))), *BUNDLED_PIXEL_MM)
-    return round(field_mm[0] / pixel), round(field_mm[1] / pixel)

@@ -71,7 +71,7 @@ def find_zone(mask: np.ndarray, spacing: Spacing = (1.0, 1.0)) -> Zone | None:
 
     contour = max(measure.find_contours(np.pad(inside, 1), 0.5, fully_connected="high"), key=len)
     radius = math.sqrt(np.count_nonzero(inside) * spacing[0] * spacing[1] / math.pi)
-    outline = _smooth((contour - 1 + corner) * spacing, max(1.5 * max(spacing), radius / 12))
+    outline = _smooth((contour - 1 + corner) * spacing, max(1.5 * max(spacing), radius / 10))
     return Zone(inside, box, spacing, ellipse, outline)
 
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from octaflow_jax import InputError, models
-from octaflow_jax.analysis import segmenter
+from octaflow_jax.analysis import resizing, segmenter
 from octaflow_jax.inference.folder import SavedModel, save_model
 from octaflow_jax.models.resizing import patches
 from tests.analysis.studies import add_scan, eye, pixels
@@ -17,7 +17,13 @@ from tests.io.samples import save
 
 def thresholder(folder, **levels):
     """Marks the pixels above each level, or below the magnitude of a negative one."""
-    options = {"heads": list(levels), "widths": [32], "depths": [0], "branches": 1}
+    options = {
+        "heads": list(levels),
+        "widths": [32],
+        "depths": [0],
+        "branches": 1,
+        "scale": [96, 100],
+    }
     network = models.build("compact", **options)
     shapes = jax.eval_shape(network.init, jax.random.key(0), np.zeros((1, 32, 32), np.float32))
     params = jax.tree.map(lambda shape: np.zeros(shape.shape, shape.dtype), shapes["params"])
@@ -75,6 +81,18 @@ def test_a_model_makes_only_the_masks_that_are_not_given(tmp_path, segment, fold
     assert float(row["vessel_area_density"]) == pytest.approx(eye()[1]["vessels"].mean())
 
 
+def test_an_export_at_twice_the_size_measures_the_same(tmp_path, segment):
+    save(tmp_path / "scans/a.png", eye()[0])
+    save(tmp_path / "scans/b.png", eye()[0].repeat(2, axis=0).repeat(2, axis=1))
+    plain, doubled = segment()[1].values()
+    assert (doubled["segmented_at"], pixels(tmp_path / "out/masks/b_faz.png").shape) == (
+        "96×96",
+        (192, 192),
+    )
+    for name in ("vessel_length_density", "bifurcations", "tortuosity", "faz_area_mm2"):
+        assert float(doubled[name]) == pytest.approx(float(plain[name]), rel=0.02)
+
+
 def test_a_flow_model_is_refused(tmp_path, segment, folders):
     add_scan(tmp_path, "a.png")
     with pytest.raises(InputError, match="use `octaflow predict`"):
@@ -123,6 +141,8 @@ def test_an_edited_mask_is_kept_and_measured(tmp_path, segment, folders, keeps_m
     ("shape", "field_mm", "size"),
     [
         ((304, 304), (3, 3), (304, 304)),
+        ((608, 608), (3, 3), (304, 304)),
+        ((512, 1024), None, (320, 640)),
         ((1024, 1024), (6, 6), (320, 320)),
         ((1024, 1024), (12, 12), (571, 571)),
         ((245, 1024), (3, 3), (320, 320)),
@@ -130,4 +150,4 @@ def test_an_edited_mask_is_kept_and_measured(tmp_path, segment, folders, keeps_m
     ],
 )
 def test_the_bundled_model_sees_square_pixels_of_a_size_that_it_knows(shape, field_mm, size):
-    assert segmenter.network_size(shape, field_mm, (304, 320)) == size
+    assert resizing.network_size(shape, (304, 320), field_mm) == size
