@@ -1,7 +1,6 @@
 """Scans in, speed maps out: what `octaflow predict` does."""
 
 import dataclasses
-import os
 import pathlib
 from collections.abc import Iterable
 
@@ -12,7 +11,7 @@ import tqdm
 from octaflow_jax import io
 from octaflow_jax.errors import InputError
 from octaflow_jax.inference.model import Model, load_model
-from octaflow_jax.parallel import ordered_map
+from octaflow_jax.parallel import cores, ordered_map
 from octaflow_jax.report import speed as pictures
 from octaflow_jax.turns import ScanReader
 
@@ -82,7 +81,7 @@ def predict(
         except InputError as error:
             return PredictedScan(file.path, error=str(error))
 
-    workers = jax.local_device_count() + min(os.cpu_count() or 1, 8)
+    workers = jax.local_device_count() + min(cores(), 8)
     results = ordered_map(process, files, workers)
     return list(tqdm.tqdm(results, total=len(files), unit="scan", disable=None))
 

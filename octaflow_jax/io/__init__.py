@@ -5,7 +5,7 @@ from octaflow_jax.io.labels import read_classes, read_mask, read_odt
 from octaflow_jax.io.paths import PathLike, as_path
 from octaflow_jax.io.raster import MAX_PIXELS
 from octaflow_jax.io.region import Region
-from octaflow_jax.io.scans import ReadOptions, Scan, as_pixels, as_scan, content_hash, read_scan
+from octaflow_jax.io.scans import ReadOptions, Scan, as_scan, content_hash, read_scan
 from octaflow_jax.io.tables import Row, Table, parse_eye, read_file_list, read_table
 from octaflow_jax.io.writing import write_bytes, write_csv, write_json, write_png, write_text
 
@@ -19,7 +19,6 @@ __all__ = [
     "ScanFile",
     "Table",
     "as_path",
-    "as_pixels",
     "as_scan",
     "content_hash",
     "find_scans",

@@ -90,14 +90,6 @@ def as_scan(array: ArrayLike, options: ReadOptions | None = None, name: str = "i
         return _to_scan(raster, options or ReadOptions(), pathlib.Path(name))
 
 
-def as_pixels(array: ArrayLike, bit_depth: int | None = None) -> np.ndarray:
-    """An array as float32 [H, W] in 0..255, checked and scaled like a file but never cropped."""
-    with naming("image"):
-        pixels, coloured = grey_levels(Raster.from_array(np.asarray(array)), bit_depth)
-        check_grey(coloured)
-        return pixels
-
-
 def content_hash(pixels: np.ndarray) -> str:
     """Identifies a scan by its grey levels, whatever its file's name, format or depth."""
     levels = pixels if pixels.dtype == np.uint8 else np.rint(pixels).astype(np.uint8)

@@ -124,7 +124,7 @@ def test_a_hot_pixel_does_not_make_a_scan_nearly_black():
     hot = TWELVE_BITS.copy()
     hot[5, 5] = 65535
     with pytest.raises(InputError, match="--bit_depth"):
-        io.as_pixels(hot)
+        io.as_scan(hot)
 
 
 def test_jpeg_named_tif_is_read_by_content(tmp_path):
@@ -236,7 +236,6 @@ def test_transparent_and_overdrawn_pixels_are_not_measured():
     scan = io.as_scan(picture)
     assert np.flatnonzero(~scan.valid.all(axis=1)).tolist() == [0, 1, 2, 3, 20]
     np.testing.assert_array_equal(scan.pixels, SCAN * scan.valid)
-    np.testing.assert_array_equal(io.as_pixels(picture), scan.pixels)
 
 
 def test_black_that_was_made_transparent_is_still_measured(tmp_path):
@@ -247,12 +246,12 @@ def test_black_that_was_made_transparent_is_still_measured(tmp_path):
 
 
 def test_a_dim_scan_widened_to_sixteen_bits_needs_no_flag():
-    np.testing.assert_array_equal(io.as_pixels(SCAN // 5 * np.uint16(257)), SCAN // 5)
+    np.testing.assert_array_equal(io.as_scan(SCAN // 5 * np.uint16(257)).pixels, SCAN // 5)
 
 
 def test_reading_leaves_the_callers_array_alone():
     array = SCAN / np.float32(255)
-    io.as_pixels(array)
+    io.as_scan(array)
     np.testing.assert_array_equal(array, SCAN / np.float32(255))
 
 
