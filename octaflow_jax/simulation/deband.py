@@ -50,11 +50,11 @@ def simulate_odt(octa: np.ndarray, odt: np.ndarray, valid: np.ndarray | None = N
 
     graph = vessel_graph(_vessel_mask(image, speed / floor))
     if len(graph):
-        widths = _smoother(graph, 5)(graph.widths)
-        brightness = _smoother(graph, 10)(image[tuple(graph.pixels.T)].clip(0.05, 1.2))
+        widths = _smoother(graph, 3)(graph.widths)
+        brightness = _smoother(graph, 5)(image[tuple(graph.pixels.T)].clip(0.05, 1.2))
         centre = _centre_speeds(graph, widths, brightness, speed, floor)
         # A threshold makes faint vessels too wide and bright ones too narrow.
-        radius = np.maximum(widths / 2 + 2 * brightness - 1, 1.4)
+        radius = np.maximum(widths / 2 + 2 * brightness - 0.75, 1.4)
         speed = _redraw(graph, radius, centre, speed, floor)
     speed = np.where(valid, speed[BORDER:-BORDER, BORDER:-BORDER], odt)
     return np.rint(speed).clip(0, 65535).astype(np.uint16)
@@ -63,7 +63,7 @@ def simulate_odt(octa: np.ndarray, odt: np.ndarray, valid: np.ndarray | None = N
 def _levelled(image: np.ndarray) -> np.ndarray:
     """Removes stripes and speckle; the local background becomes 0 and the brightest vessels 1."""
     stripes = ndimage.uniform_filter1d(image - ndimage.median_filter(image, (7, 1)), 151)
-    image = ndimage.gaussian_filter(image - stripes, (1.3, 1.6))
+    image = ndimage.gaussian_filter(image - stripes, (1.1, 1.2))
     low, high = np.percentile(image, (3, 98))
     image = (image - low) / max(high - low, 0.1 * (image.max() - low), 1e-6)
     bright = ndimage.uniform_filter(ndimage.maximum_filter(image, 81), 81)
@@ -74,16 +74,16 @@ def _levelled(image: np.ndarray) -> np.ndarray:
 
 def _vessel_mask(image: np.ndarray, flow: np.ndarray) -> np.ndarray:
     """Bright areas and ridges of an image in about 0…1; flow above the floor tips faint ones."""
-    evidence = image + 0.05 * np.clip(ndimage.gaussian_filter(flow, 0.8) - 1, 0, 1)
+    evidence = image + 0.12 * np.log(ndimage.gaussian_filter(flow, 0.8).clip(1, 8))
     ridge = evidence - ndimage.gaussian_filter(evidence, 5)
-    wide = ndimage.grey_opening(ndimage.uniform_filter(image, 3), 13) > 0.62
-    mask = wide | (image > 0.72) | (evidence > 0.3) & (ridge > 0.04)
+    wide = ndimage.grey_opening(ndimage.uniform_filter(image, 3), 13) > 0.65
+    mask = wide | (image > 0.72) | (evidence > 0.28) & (ridge > 0.035)
     return _without_specks(~_without_specks(~mask))
 
 
 def _without_specks(mask: np.ndarray) -> np.ndarray:
     labels, _ = ndimage.label(mask)
-    return mask & (np.bincount(labels.ravel()) > 15)[labels]
+    return mask & (np.bincount(labels.ravel()) > 8)[labels]
 
 
 def _centre_speeds(
@@ -106,8 +106,13 @@ def _centre_speeds(
 
 def _usual_speeds(calibre: np.ndarray, readings: np.ndarray) -> np.ndarray:
     groups = np.array_split(np.argsort(calibre), np.clip(len(calibre) // 300, 1, 25))
-    speeds = [np.quantile(readings[group], QUANTILE) for group in groups]
-    return np.interp(calibre, [calibre[group].mean() for group in groups], speeds)
+    # Each group takes in all that lies within 15% of it, so that like vessels are never split.
+    members = [
+        (calibre >= calibre[group[0]] / 1.15) & (calibre <= calibre[group[-1]] * 1.15)
+        for group in groups
+    ]
+    speeds = [np.quantile(readings[chosen], QUANTILE) for chosen in members]
+    return np.interp(calibre, [np.median(calibre[group]) for group in groups], speeds)
 
 
 def _local_quantile(values: np.ndarray, pool: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
