@@ -17,9 +17,9 @@ from octaflow_jax.training.config import Config, Optimizer
 
 
 def retina_base() -> Config:
-    """Small crops, so that one CPU core is enough. An accelerator can take whole scans."""
-    task = Retina(crop=(128, 128))
+    task = Retina()
     synthetic = DataSet(kind="masks", faz_from_gap=True, fold=0, folds=6, ungrouped=True)
+    steps = 2780
     return Config(
         task=task,
         data={
@@ -35,24 +35,20 @@ def retina_base() -> Config:
             "depths": (2, 1, 2, 1),
         },
         optimizer=Optimizer(
-            rate=3e-3, muon=True, beta2=0.99, weight_decay=0.05, clip=1.0, average=0.99
+            rate=2e-3,
+            schedule="constant",
+            warmup=150 / steps,
+            muon=True,
+            beta2=0.99,
+            weight_decay=0.05,
+            clip=1.0,
+            average=0.99,
         ),
-        batch_size=4,
-        stages={
-            "steady": {"steps": 2000, "optimizer.schedule": "constant", "optimizer.warmup": 0.05},
-            "decay": {
-                "steps": 6000,
-                "task.faz_weight": 0.25,
-                "task.centred": 0.3,
-                "task.varied": 0.25,
-                "seed": 1,
-                "optimizer.rate": 1.5e-3,
-                "optimizer.schedule": "polynomial",
-                "optimizer.warmup": 0.005,
-                "weights.synthetic": 0.36,
-                "weights.generated": 0.24,
-            },
-        },
+        batch_size=16,
+        steps=steps,
+        validations=4,
+        checkpoints=2,
+        precision="bfloat16",
     )
 
 
@@ -61,12 +57,11 @@ def retina() -> Config:
     faz = DataSet(kind="masks", label="faz", folds=4, ungrouped=True, validation=0)
     return dataclasses.replace(
         base,
-        task=Retina(crop=(192, 192), centred=0.5, varied=0.25),
+        task=Retina(centred=0.6, varied=0.25, faz_weight=0.5),
         data={**base.data, "faz": faz},
-        weights={"rossa": 0.25, "synthetic": 0.25, "generated": 0.25, "faz": 0.25},
-        optimizer=dataclasses.replace(base.optimizer, rate=3e-4, warmup=0.05, average=0.0),
-        stages={},
-        steps=250,
+        weights={"rossa": 0.35, "synthetic": 0.16, "generated": 0.18, "faz": 0.12},
+        optimizer=dataclasses.replace(base.optimizer, rate=1e-3, schedule="cosine", warmup=0.05),
+        steps=1400,
         validations=1,
         checkpoints=1,
         note="Learned from ROSSA, synthetic scans and 16 real FAZ scans. Capillaries are learned "
@@ -77,7 +72,7 @@ def retina() -> Config:
 def retina_finetune() -> Config:
     """Adapts `retina` to one kind of label. Generated scans keep its other outputs in practice."""
     return Config(
-        task=Retina(crop=(192, 192), fovea_reach=1.0),
+        task=Retina(crop=(192, 192), fovea_reach=1.0, centred=0.6, faz_weight=0.5),
         data={
             "scans": DataSet(kind="masks", validation=0),
             "generated": DataSet(kind="synthetic_retina", count=100, validation=0),

@@ -38,16 +38,18 @@ def octanet(head: Label = "vessels") -> Config:
 
 
 def octanet_reduced() -> Config:
-    """A quarter of the width and half the depth, for large-vessel masks such as ROSSA's."""
+    """An eighth of the width and one block a stage, for large-vessel masks such as ROSSA's."""
     changes = {
-        "options.width": 16,
-        "optimizer.rate": 2e-3,
+        "options.width": 8,
+        "options.depths": (1, 1, 1, 1),
+        "task.crop": (64, 64),
+        "optimizer.rate": 5e-3,
         "optimizer.l2": 1e-6,
         "batch_size": 8,
-        "options.depths": (2, 2, 2, 2),
-        "steps": 1000,
-        "stages.fine.steps": 200,
-        "validations": 4,
+        "steps": 900,
+        "stages.fine.steps": 300,
+        "select": "last",
+        "data.scans.validation": 0,
         "checkpoints": 1,
     }
     return override(octanet("large_vessels"), changes)
@@ -71,15 +73,20 @@ def faz() -> Config:
 
 
 def faz_reduced() -> Config:
-    """An eighth of the width and no ImageNet start, for a set too small for a validation split."""
+    """A sixteenth of the width, one block a stage, 96-pixel scans and no ImageNet start."""
     changes = {
-        "options.width": 8,
+        "options.width": 4,
+        "options.depths": (1, 1, 1, 1),
+        "options.scale": (96, 96),
+        "task.scale": (96, 96),
+        "task.crop": (96, 96),
+        "task.shift": 5,
         "encoder": "",
         "task.dice_weight": 1.0,
         "data.scans.validation": 0,
-        "optimizer.rate": 2e-3,
+        "optimizer.rate": 5e-3,
         "batch_size": 4,
-        "steps": 400,
+        "steps": 300,
         "select": "last",
         "checkpoints": 1,
     }
@@ -90,13 +97,14 @@ def artery_vein() -> Config:
     """On generated scans, unless `--data` names a folder, with `--artery` and `--vein` values."""
     options = (("layer", "superficial"),)
     scans = DataSet(
-        kind="synthetic_retina", label="artery_vein", count=300, options=options, fold=0
+        kind="synthetic_retina", label="artery_vein", count=100, options=options, fold=0
     )
     return Config(
-        task=ArteryVein(scale=SCALE),
+        task=ArteryVein(crop=(128, 128), scale=SCALE, varied=0.3),
         data={"scans": scans},
-        options={"heads": ArteryVein.heads, "scale": SCALE},
-        optimizer=Optimizer(rate=3e-3, warmup=0.05, muon=True, weight_decay=0.05, clip=1.0),
+        options={"heads": ArteryVein.heads, "scale": SCALE, "widths": (16, 32, 32, 32)},
+        optimizer=Optimizer(rate=5e-3, warmup=0.05, muon=True, weight_decay=0.05, clip=1.0),
+        batch_size=4,
         steps=1500,
         select="max:dice",
         validations=5,
