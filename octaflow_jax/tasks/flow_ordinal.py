@@ -16,10 +16,10 @@ def ordinal_entropy(features: jax.Array, label: jax.Array, valid: jax.Array) -> 
     features = features[::STRIDE, ::STRIDE].reshape(label.size, -1).astype(jnp.float32)
 
     bins = jnp.minimum(label * (BINS / MAX_SPEED), BINS - 1).astype(jnp.int32)
-    members = jax.nn.one_hot(bins, BINS) * valid[:, None]
-    sizes = members.sum(0)
-    centres = _unit(members.T @ features / jnp.maximum(sizes, 1)[:, None])
-    tightness = _mean(_length(_unit(features) - members @ centres), valid)
+    sizes = jax.ops.segment_sum(valid.astype(jnp.float32), bins, BINS)
+    totals = jax.ops.segment_sum(features * valid[:, None], bins, BINS)
+    centres = _unit(totals / jnp.maximum(sizes, 1)[:, None])
+    tightness = _mean(_length(_unit(features) - centres[bins]), valid)
 
     index = jnp.arange(BINS)
     pairs = (sizes[:, None] > 0) & (sizes > 0) & (index[:, None] < index)
