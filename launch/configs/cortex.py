@@ -11,7 +11,7 @@ from octaflow_jax.training.config import Config, Optimizer
 
 
 def cortex() -> Config:
-    """Learns the banded ODT, whose bands cannot be seen in OCTA and so average out."""
+    """Learns the banded ODT, whose bands OCTA hardly shows, so that they average out."""
     return Config(
         task=Flow(
             crop=(192, 192),

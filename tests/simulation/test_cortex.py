@@ -42,10 +42,12 @@ def test_odt_is_the_speed_cut_down_by_bands_above_a_floor(pairs):
         assert np.array_equal(pair.vessels, pair.speed > 0) and pair.speed.max() < 65.535
 
 
-def test_brightness_saturates_with_speed(pairs):
-    speed, octa = (np.stack([getattr(p, name) for p in pairs]) for name in ("speed", "octa"))
-    none, middling, fast = (octa[np.abs(speed - level) < 5].mean() for level in (0, 30, 60))
-    assert 0 < fast - middling < 0.6 * (middling - none)
+def test_brightness_saturates_so_that_wide_vessels_look_flat(pairs):
+    for pair in pairs[::4]:
+        peak = ndimage.maximum_filter(pair.speed, 13)
+        share = np.where(peak > 55, pair.speed / np.maximum(peak, 1), 0)
+        half_speed, full_speed = pair.octa[abs(share - 0.5) < 0.05], pair.octa[share > 0.95]
+        assert 0.7 < half_speed.mean() / full_speed.mean() < 1
 
 
 def test_awake_scans_have_stripes_a_brighter_background_and_faster_flow(pairs):
