@@ -86,7 +86,8 @@ def grow_trees(
     # Positions are complex numbers here, which keeps the search to a few array operations.
     starts, ends = roots @ [1, 1j], tips @ [1, 1j]
     points, heading = starts, _unit(ends[: len(roots)] - starts)
-    parent, tip_nodes = list(range(len(roots))), []
+    parent = list(range(len(roots)))
+    tip_nodes: list[int] = []
     branches = zip(ends.tolist(), tip_radii, np.broadcast_to(step, len(ends)), strict=True)
     for index, (end, radius, piece) in enumerate(branches):
         origin = index
