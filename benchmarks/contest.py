@@ -10,6 +10,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+AT_ONCE = 5
+"""More would fill an 80 GB card with the compiler's trials."""
+
 
 class Workload(NamedTuple):
     """`run` does the work once and waits for it; `peak_bytes` tells the most memory used so far."""
@@ -30,10 +33,11 @@ class Contest:
 def hold(contests: Sequence[Contest], rounds: int, patience: float) -> Iterator[dict[str, Any]]:
     """Yields a row for each contender. One that is silent for `patience` seconds is given up.
 
-    With eight cores or more, all contenders compile at once before any is timed.
+    With eight cores or more, `AT_ONCE` contests compile side by side before they are timed.
     """
     together = len(os.sched_getaffinity(0)) >= 8
-    for batch in [contests] if together else [[contest] for contest in contests]:
+    size = AT_ONCE if together else 1
+    for batch in (contests[i : i + size] for i in range(0, len(contests), size)):
         started: list[dict[str, _Contender]] = []
         for contest in batch:
             started.append({})

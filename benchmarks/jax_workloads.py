@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.contest import Workload, host_peak_bytes
 from octaflow_jax import models, tasks
+from octaflow_jax.inference import compilation
 from octaflow_jax.inference.folder import SavedModel, read_model
 from octaflow_jax.inference.model import Model
 from octaflow_jax.models.network import DEVICE_AXIS
@@ -35,7 +36,7 @@ def forward(name: str, precision: str, shape: tuple[int, int, int]) -> Workload:
     inputs = jax.device_put((saved.variables, RNG.uniform(0, 255, shape).astype(np.float32)))
     start = time.perf_counter()
     apply = jax.jit(lambda variables, images: network.apply(variables, images)[network.maps[0]])
-    compiled = apply.lower(*inputs).compile()
+    compiled = apply.lower(*inputs).compile(compilation.options())
     seconds = time.perf_counter() - start
     return Workload(lambda: compiled(*inputs).block_until_ready(), _peak_bytes, seconds)
 
@@ -60,8 +61,7 @@ def train(name: str, precision: str, shape: tuple[int, int, int]) -> Workload:
     inputs = batch, np.zeros(count, np.float32), np.int32([0, 0]), np.float32(1e-5)
     state = [devices.replicate(learner.initial_state(saved.variables))]
     start = time.perf_counter()
-    step = mapped_steps(learner)[0]
-    step.lower(state[0], *inputs).compile()
+    step = mapped_steps(learner)[0].compile(state[0], *inputs)
 
     def run() -> None:
         state[0], _ = jax.block_until_ready(step(state[0], *inputs))

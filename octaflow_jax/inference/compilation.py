@@ -53,21 +53,47 @@ def _environment() -> tuple[object, ...]:
     return source, jax.__version__, flax.__version__, jax.default_backend()
 
 
+_OPTIONS: dict[str, dict[str, Any]] = {
+    # By default XLA also hands its kernel library the sums around a matrix product, which then
+    # stores every bias at the product's full size. This halves the working memory.
+    "cpu": {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"},
+    # Tuning a Triton kernel for each of the many products takes minutes; cuBLAS needs none.
+    "gpu": {"xla_gpu_enable_triton_gemm": False},
+}
+
+
 @functools.cache
 def options() -> dict[str, Any]:
-    """Compiler options for this back end.
-
-    On the CPU, XLA by default also hands convolutions and the sums around a matrix product to its
-    kernel library, which then stores every bias at the product's full size. Leaving it only the
-    products saves a seventh of the time and over half of the working memory.
-    """
-    if jax.default_backend() != "cpu":
-        return {}
-    chosen: dict[str, Any] = {
-        "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
-    }
-    try:  # The option is experimental, so a later XLA may not know it.
+    """The compiler options for this back end, if this release of XLA knows them."""
+    chosen = _OPTIONS.get(jax.default_backend(), {})
+    try:
         jax.jit(lambda: None).lower().compile(chosen)
     except jax.errors.JaxRuntimeError:
         return {}
     return chosen
+
+
+class Tuned:
+    """A pmapped function, compiled with `options()` for each set of shapes that it meets.
+
+    `jax.pmap` takes no options itself, and only its own call joins the arrays of several hosts, so
+    those run without.
+    """
+
+    def __init__(self, mapped: Any) -> None:
+        self.mapped = mapped
+        self._compiled: dict[tuple, Callable] = {}
+
+    def compile(self, *arguments: Any) -> Callable:
+        if jax.process_count() > 1:
+            return self.mapped
+        leaves, tree = jax.tree.flatten(arguments)
+        key = tree, *((leaf.shape, leaf.dtype) for leaf in leaves)
+        if key not in self._compiled:
+            # The CPU's options slow the backward pass of narrow convolutions.
+            chosen = {} if jax.default_backend() == "cpu" else options()
+            self._compiled[key] = self.mapped.lower(*arguments).compile(chosen)
+        return self._compiled[key]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compile(*arguments)(*arguments)

@@ -8,7 +8,6 @@ from typing import Self
 
 import matplotlib
 import numpy as np
-import tensorboardX
 import tqdm
 
 from octaflow_jax import io
@@ -23,20 +22,27 @@ class Logs:
         self._path, self._active = folder / "log.jsonl", devices.is_first_host()
         earlier = self._path.read_text().splitlines() if start and self._path.exists() else []
         self._lines = [line for line in earlier if json.loads(line)["step"] <= start]
-        self._board = tensorboardX.SummaryWriter(
-            str(folder / "tensorboard"),
-            purge_step=start + 1 if start else 0,
-            write_to_disk=self._active,
-        )
         hidden = None if self._active else True
         self._bar = tqdm.tqdm(initial=start, total=steps, unit="step", disable=hidden)
+        self._board = None
+        try:  # A clone that is run uninstalled may lack it.
+            import tensorboardX
+        except ImportError:
+            self.say("tensorboardX is not installed, so only log.jsonl is written")
+        else:
+            self._board = tensorboardX.SummaryWriter(
+                str(folder / "tensorboard"),
+                purge_step=start + 1 if start else 0,
+                write_to_disk=self._active,
+            )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._bar.close()
-        self._board.close()
+        if self._board:
+            self._board.close()
 
     def say(self, message: str) -> None:
         if self._active:
@@ -58,13 +64,15 @@ class Logs:
         self._record("validation", step, scores)
         shown = [f"{name} {value:.4g}" for name, value in scores.items() if "/" not in name]
         self.say(f"step {step} validation: {', '.join(shown)}")
-        for panel in panels:
-            self._board.add_image(panel.title, _coloured(panel), step, dataformats="HWC")
+        if self._board:
+            for panel in panels:
+                self._board.add_image(panel.title, _coloured(panel), step, dataformats="HWC")
 
     def _record(self, split: str, step: int, values: Mapping[str, float]) -> None:
         if self._active:
             self._lines.append(json.dumps({"step": step, "split": split, **values}))
             io.write_text(self._path, "\n".join(self._lines) + "\n")  # Cloud storage cannot append.
+        if self._board:
             for name, value in values.items():
                 self._board.add_scalar(f"{split}/{name}", value, step)
 

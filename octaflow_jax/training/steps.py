@@ -15,6 +15,7 @@ import numpy as np
 import optax
 from flax import traverse_util
 
+from octaflow_jax.inference.compilation import Tuned
 from octaflow_jax.models.network import DEVICE_AXIS, Network
 from octaflow_jax.tasks.task import Arrays, Task
 from octaflow_jax.training.config import Optimizer
@@ -128,7 +129,7 @@ class Learner:
 
 
 @functools.lru_cache(maxsize=4)
-def mapped_steps(learner: Learner) -> tuple[Callable, Callable]:
+def mapped_steps(learner: Learner) -> tuple[Tuned, Tuned]:
     """The pmapped train and eval steps. Runs that differ in seed or data share them."""
     train = jax.pmap(
         learner.train_step,
@@ -137,7 +138,8 @@ def mapped_steps(learner: Learner) -> tuple[Callable, Callable]:
         out_axes=None,
         donate_argnums=0,
     )
-    return train, jax.pmap(learner.eval_step, DEVICE_AXIS, in_axes=(None, 0, 0), out_axes=(None, 0))
+    evaluate = jax.pmap(learner.eval_step, DEVICE_AXIS, in_axes=(None, 0, 0), out_axes=(None, 0))
+    return Tuned(train), Tuned(evaluate)
 
 
 def flat(tree: Tree) -> Tree:

@@ -44,7 +44,7 @@ def test_steps_lower_for_accelerators(name, monkeypatch):
         (train, (learner.initial_state(shapes), batch, *clock)),
         (evaluate, (shapes, batch, np.ones((1, 2, 1), bool))),
     ]:
-        exported = jax.export.export(jax.jit(step), platforms=("tpu", "cuda"))(*arguments)
+        exported = jax.export.export(jax.jit(step.mapped), platforms=("tpu", "cuda"))(*arguments)
         program = exported.mlir_module()
         assert exported.platforms == ("tpu", "cuda") and "all_reduce" in program
         assert "xbf16>" in program and "callback" not in program
