@@ -79,7 +79,7 @@ def _changes(config: Any) -> dict[str, Any]:
     changes = {name: FLAGS[name].value for name in FIELDS if FLAGS[name].value is not None}
     for entry in FLAGS.data:
         name, _, folder = entry.partition("=")
-        if name not in config.data:
+        if not folder or name not in config.data:
             real = [k for k, v in config.data.items() if not v.synthetic]
             if len(real or config.data) != 1:
                 raise flags.Error(f"give --data NAME=DIR for each of {', '.join(real)}")
