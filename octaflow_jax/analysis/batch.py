@@ -32,13 +32,14 @@ class Workers:
 @contextlib.contextmanager
 def started_workers(scans: int, cores: int) -> Iterator[Workers]:
     """They import their libraries at once, on the cores that are idle while a model loads."""
+    job.warm_up()
     count = min(cores, scans // SCANS_PER_WORKER)
     if count < 2:
         yield Workers()
         return
     with process_pool(count) as pool:
         for _ in range(count):
-            pool.submit(repr, job.finish)
+            pool.submit(job.warm_up)
         yield Workers(count, pool)
 
 

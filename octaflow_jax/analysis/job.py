@@ -44,6 +44,14 @@ class Job:
     hashes: tuple[str, str]
 
 
+def warm_up() -> None:
+    """Has glibc keep freed memory, as it does once it has seen a large block freed.
+
+    Otherwise every scan's arrays are mapped afresh, which takes an eighth of its time.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 def finish(job: Job) -> None:
     scan, geometry = job.scan, job.geometry
     masks = {name: mask.pixels for name, mask in job.masks.items()}
