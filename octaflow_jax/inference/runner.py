@@ -20,7 +20,7 @@ def forward(network: Network, variables: Variables, tile: jax.Array) -> tuple[Ou
     lacking = [] if DERIVED in variables else [DERIVED]
     outputs: Any
     outputs, derived = network.apply(variables, tile[None], mutable=lacking)
-    return {name: outputs[name][0] for name in network.maps}, derived
+    return {name: outputs[name][0] for name in network.maps}, dict(derived)
 
 
 class Runner:

@@ -11,8 +11,8 @@ from octaflow_jax.models.resizing import patches
 from octaflow_jax.models.window_block import block_class
 
 WINDOW = 7
-IMAGENET_MEAN = np.float32([0.485, 0.456, 0.406])
-IMAGENET_DEVIATION = np.float32([0.229, 0.224, 0.225])
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 class Swin(nn.Module):
