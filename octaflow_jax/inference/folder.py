@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 from flax import traverse_util
 
-from octaflow_jax import io
+from octaflow_jax import io, models
 from octaflow_jax.errors import InputError
 
 FORMAT_VERSION = 1
@@ -58,6 +58,9 @@ class SavedModel:
 def save_model(folder: str | os.PathLike[str], saved: SavedModel) -> None:
     """Writes a model folder. Each file is replaced whole, and the description comes last."""
     path = io.as_path(folder)
+    # Defaults are written out, so that a later change to one cannot alter a stored model.
+    options = models.build(saved.network, **saved.options).options
+    saved = dataclasses.replace(saved, options=options)
     tensors = saved.tensors() | {_CHECKSUM: np.array([saved.checksum()], np.int64)}
     io.write_bytes(path / WEIGHTS, safetensors.numpy.save(tensors))
     fields = {name: getattr(saved, name) for name in ("network", "options", "task", "note", "info")}

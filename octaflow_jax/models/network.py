@@ -4,6 +4,7 @@ Shapes: B images of H rows and W columns; feature maps are [B, H, W, C].
 """
 
 import dataclasses
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -50,6 +51,12 @@ class Network(nn.Module):
 
     dtype: DTypeLike = jnp.float32
     remat: bool = False
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The fields that a model folder stores."""
+        names = (field.name for field in dataclasses.fields(self))
+        return {n: getattr(self, n) for n in names if n not in ("dtype", "remat", "name", "parent")}
 
     @property
     def maps(self) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import chex
 import numpy as np
 import pytest
 
-from octaflow_jax import InputError
+from octaflow_jax import InputError, models
 from octaflow_jax.inference.folder import BUNDLED, SavedModel, read_model, save_model
 
 KERNEL = np.arange(6, dtype=np.float32).reshape(2, 3).T
@@ -22,7 +22,8 @@ def test_a_model_reads_back_from_its_folder_or_its_workdir(tmp_path):
     for folder in (tmp_path / "model", tmp_path):
         saved = read_model(folder)
         chex.assert_trees_all_equal(saved.variables, SAVED.variables)
-        assert (saved.options, saved.seen, saved.task) == (SAVED.options, {"x", "y"}, "flow")
+        assert (saved.options["widths"], saved.seen, saved.task) == ([8, 32], {"x", "y"}, "flow")
+        assert saved.options["branches"] == 3  # A default, which must not be left to the reader.
 
 
 @pytest.mark.parametrize(
@@ -53,4 +54,6 @@ def test_a_faulty_folder_is_named_in_one_line(tmp_path, harm, cause):
 def test_bundled_models_are_small_and_have_a_card(name):
     assert (BUNDLED / name / "weights.safetensors").stat().st_size <= 4_000_000
     assert (BUNDLED / name / "README.md").exists()
-    assert read_model(name).note and read_model(name).seen
+    saved = read_model(name)
+    assert saved.note and saved.seen
+    assert saved.options.keys() == models.build(saved.network).options.keys()
