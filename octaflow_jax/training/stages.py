@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from octaflow_jax import io
+from octaflow_jax import io, models
 from octaflow_jax.errors import InputError
 from octaflow_jax.inference import compilation
 from octaflow_jax.inference.folder import WORKDIR_MODEL, SavedModel, read_model, save_model
@@ -62,7 +62,7 @@ def train_stages(
     def model(stage: Config, selected: Selected) -> SavedModel:
         task = stage.task
         info = {"task": dataclasses.asdict(task), "step": selected.step}
-        options = dict(stage.options)
+        options = models.build(stage.network, **stage.options).options
         return SavedModel(
             stage.network, options, selected.variables, task.name, seen, stage.note, info
         )

@@ -1,6 +1,5 @@
 """The weights that a run starts from: fresh ones, an ImageNet encoder, or an earlier model's."""
 
-import dataclasses
 import functools
 
 import jax
@@ -15,8 +14,7 @@ from octaflow_jax.training.steps import Tree, flat, merged
 
 
 def build_network(config: Config) -> Network:
-    fields = [field.name for field in dataclasses.fields(models.build(config.network))]
-    known = [name for name in fields if name not in ("dtype", "remat", "parent", "name")]
+    known = models.build(config.network).options
     for name in config.options.keys() - known:
         raise InputError(f"{config.network} has no option {name!r}; choose from {', '.join(known)}")
     return models.build(

@@ -143,7 +143,7 @@ def test_a_later_stage_starts_from_the_selected_weights_and_freezes_some(tmp_pat
     changed = {name for name in first if not np.array_equal(first[name], last[name])}
     assert changed == {"params/head/kernel", "params/head/bias"}
     assert "batch_stats/norm/mean" in first and last["params/offset"] != 0
-    assert read_model(tmp_path).options == {"refined": True}
+    assert read_model(tmp_path).options == {"width": 4, "refined": True}
     chex.assert_trees_all_equal(toy.train(tmp_path, {"stages": stages}).tensors(), last)
 
 
@@ -153,7 +153,7 @@ def test_init_carries_over_the_network_its_weights_and_what_it_has_seen(tmp_path
     still = dataclasses.replace(config, select="last", steps=1, optimizer=toy.Optimizer(rate=0))
     others = toy.Pairs(7, [16])
     second = train_stages(still, tmp_path / "second", {"pairs": others}, {})
-    assert (second.network, second.options) == ("toy", {"width": 4}) and "First." in second.note
+    assert (second.network, second.options["width"]) == ("toy", 4) and "First." in second.note
     assert second.seen == first.seen | set(others.hashes)
     chex.assert_trees_all_equal(second.variables["params"], first.variables["params"])
     with pytest.raises(InputError, match="does not fit toy"):
