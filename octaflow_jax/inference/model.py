@@ -103,8 +103,13 @@ class Model:
 
     def _tiled(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
         tiles = tiling.plan(pixels.shape, self.network.geometry)
-        maps = {name: np.zeros(pixels.shape[:2], np.float32) for name in self.maps}
-        workers = min(len(tiles), jax.local_device_count() + 1)
+        height, width = pixels.shape[:2]
+        if len(tiles) == 1:
+            return {
+                k: v[:height, :width].copy() for k, v in self._run(tiles[0].cut(pixels)).items()
+            }
+        maps = {name: np.zeros((height, width), np.float32) for name in self.maps}
+        workers = jax.local_device_count() + 1
         results = ordered_map(lambda tile: self._run(tile.cut(pixels)), tiles, workers)
         for tile, result in zip(tiles, results, strict=True):
             for name, whole in maps.items():
