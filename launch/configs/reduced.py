@@ -1,4 +1,4 @@
-"""The paper's experiments at a size that one GPU finishes in minutes, on synthetic pairs.
+"""The paper's experiments at a size that finishes in minutes, on synthetic pairs.
 
     octaflow train --config comparison_reduced --workdir runs/comparison
 
@@ -12,12 +12,16 @@ from octaflow_jax.experiments import Experiment
 from octaflow_jax.launch.configs.published import BRANCHES, COLUMNS, METHODS, recipe
 from octaflow_jax.tasks.flow import Flow
 from octaflow_jax.training.config import Config, Optimizer
+from octaflow_jax.training.overrides import override
 
 SEEDS = 0, 1, 2
 
 
 def comparison_reduced() -> Experiment:
-    return Experiment(_reduced(), METHODS, seeds=SEEDS, floors=True, columns=COLUMNS)
+    changes = {"task.crop": (128, 128), "batch_size": 4, "steps": 300, "precision": "float32"}
+    return Experiment(
+        override(_reduced(), changes), METHODS, seeds=SEEDS, floors=True, columns=COLUMNS
+    )
 
 
 def ablation_reduced() -> Experiment:
