@@ -71,8 +71,8 @@ class Evaluation:
             for name, values in self.columns.items()
         ]
         return (
-            f"Scored {len(self.rows)} of {self.about['data']}; left out {self.left_out} that the "
-            f"model was trained or selected on.\n\n"
+            f"Scored {len(self.rows)} scans ({self.about['data']}); left out {self.left_out} that "
+            f"the model was trained or selected on.\n\n"
             + markdown_table(("Metric", "Mean", "Deviation", "Images"), rows)
         )
 
@@ -114,10 +114,10 @@ def evaluate(
         )
         sources, described = (
             [loading.load(dataset).all],
-            f"the scans of {dataset.path or dataset.kind}",
+            str(dataset.path or dataset.kind),
         )
         if dataset.kind == "masks":
-            described += f" (--label {dataset.label})"
+            described += f", with --label {dataset.label}"
     return score_model(model, task, sources, described, out, pictures)
 
 
@@ -156,7 +156,7 @@ def score(
     left_out = sum(map(len, sources)) - len(scans)
     if not scans:
         raise InputError(
-            f"the model was trained or selected on all {left_out} of {about['data']}; "
+            f"the model was trained or selected on all {left_out} scans ({about['data']}); "
             "score it on others"
         )
     if out is not None:
@@ -184,7 +184,7 @@ def score(
         rows, left_out, about | {"protocol": getattr(task, "protocol", "whole")}
     )
     if not evaluation.columns:
-        raise InputError(f"none of {about['data']} has a label that this model predicts")
+        raise InputError(f"no scan ({about['data']}) has a label that this model predicts")
     if out is not None:
         evaluation.save(out)
     return evaluation
@@ -216,7 +216,7 @@ def _default_scans(model: Model, options: Mapping[str, Any]) -> tuple[list[Sourc
         return list(tests), "the run's test split"
     default = DataSet(kind="synthetic_cortex" if "speed" in model.maps else "synthetic_retina")
     synthetic = next((dataset for dataset in own if dataset.kind == default.kind), default)
-    return [loading.load(override(synthetic, {**FRESH, **options})).all], "fresh synthetic scans"
+    return [loading.load(override(synthetic, {**FRESH, **options})).all], "fresh synthetic ones"
 
 
 def is_workdir(model: str) -> bool:
