@@ -4,6 +4,7 @@ Every `python` block runs. Every `octaflow` line of a `sh` block is parsed; it i
 needs a trained model, and `train` only as far as its config.
 """
 
+import csv
 import pathlib
 import re
 import shlex
@@ -76,6 +77,7 @@ def test_the_demo_shows_both_jobs(tmp_path, octaflow):
     status, output = octaflow("demo", "--out", tmp_path)
     assert status == 0 and str(tmp_path / "flow.png") in output
     assert "superficial" in (tmp_path / "biomarkers" / "report.html").read_text()
-    rows = io.read_table(tmp_path / "biomarkers" / "metrics.csv", {}).rows
-    assert [row.text("status") for row in rows] == ["ok"] * 3
-    assert all(0.1 < row.number("vessel_area_density") < 0.7 for row in rows)
+    with (tmp_path / "biomarkers" / "metrics.csv").open() as table:
+        rows = list(csv.DictReader(table))
+    assert [row["status"] for row in rows] == ["ok"] * 3
+    assert all(0.1 < float(row["vessel_area_density"]) < 0.7 for row in rows)
