@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from octaflow_jax import io
+from octaflow_jax.parallel import process_pool
 from octaflow_jax.simulation.cortex import simulate_pair
 from octaflow_jax.simulation.retina import simulate_retina
 
@@ -58,7 +59,8 @@ def measure(titles: list[str]) -> Iterator[dict[str, Any]]:
     """Yields a row for each of `titles`, which are among `COMMANDS`."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = pathlib.Path(scratch)
-        _write_inputs(folder, " ".join(titles))
+        with process_pool(1) as pool:  # A command's peak memory starts at this process's own.
+            pool.submit(_write_inputs, folder, " ".join(titles)).result()
         for number, title in enumerate(titles):
             cache = folder / f"cache{number}"
             lines = [title.replace("OUT", f"out{number}_{run}").split() for run in range(2)]

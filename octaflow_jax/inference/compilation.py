@@ -57,7 +57,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     # By default XLA also hands its kernel library the sums around a matrix product, which then
     # stores every bias at the product's full size. This halves the working memory.
     "cpu": {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"},
-    # Tuning a Triton kernel for each of the many products takes minutes; cuBLAS needs none.
+    # XLA would compile and tune a Triton kernel for each of the many products, and that fusion has
+    # aborted on valid programs. cuBLAS has its kernels ready.
     "gpu": {"xla_gpu_enable_triton_gemm": False},
 }
 
