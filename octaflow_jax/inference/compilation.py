@@ -1,9 +1,11 @@
 """Keeps traced and compiled code between runs."""
 
 import contextlib
+import ctypes
 import functools
 import hashlib
 import pathlib
+import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -53,20 +55,24 @@ def _environment() -> tuple[object, ...]:
     return source, jax.__version__, flax.__version__, jax.default_backend()
 
 
-_OPTIONS: dict[str, dict[str, Any]] = {
-    # By default XLA also hands its kernel library the sums around a matrix product, which then
-    # stores every bias at the product's full size. This halves the working memory.
-    "cpu": {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"},
-    # XLA would compile and tune a Triton kernel for each of the many products, and that fusion has
-    # aborted on valid programs. cuBLAS has its kernels ready.
-    "gpu": {"xla_gpu_enable_triton_gemm": False},
-}
+# By default XLA also hands its kernel library the sums around a matrix product, which then stores
+# every bias at the product's full size. This halves the working memory, but slows training.
+_PRODUCTS_ONLY = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
+# The default schedule starts each operation as early as it can, recomputations too.
+_LEAST_MEMORY = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+# XLA would compile and tune a Triton kernel for each of the many products, and that fusion has
+# aborted on valid programs. cuBLAS has its kernels ready.
+_NO_TRITON = {"xla_gpu_enable_triton_gemm": False}
 
 
 @functools.cache
-def options() -> dict[str, Any]:
+def options(training: bool = False) -> dict[str, Any]:
     """The compiler options for this back end, if this release of XLA knows them."""
-    chosen = _OPTIONS.get(jax.default_backend(), {})
+    by_backend: dict[str, dict[str, Any]] = {
+        "cpu": _LEAST_MEMORY if training else _PRODUCTS_ONLY,
+        "gpu": _NO_TRITON,
+    }
+    chosen = by_backend.get(jax.default_backend(), {})
     try:
         jax.jit(lambda: None).lower().compile(chosen)
     except jax.errors.JaxRuntimeError:
@@ -74,8 +80,14 @@ def options() -> dict[str, Any]:
     return chosen
 
 
+def release_memory() -> None:
+    """Returns what the compiler has freed, which glibc would keep: gigabytes for a large network."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 class Tuned:
-    """A pmapped function, compiled with `options()` for each set of shapes that it meets.
+    """A pmapped function, compiled with the training `options` for each set of shapes that it meets.
 
     `jax.pmap` takes no options itself, and only its own call joins the arrays of several hosts, so
     those run without.
@@ -91,9 +103,8 @@ class Tuned:
         leaves, tree = jax.tree.flatten(arguments)
         key = tree, *((leaf.shape, leaf.dtype) for leaf in leaves)
         if key not in self._compiled:
-            # The CPU's options slow the backward pass of narrow convolutions.
-            chosen = {} if jax.default_backend() == "cpu" else options()
-            self._compiled[key] = self.mapped.lower(*arguments).compile(chosen)
+            self._compiled[key] = self.mapped.lower(*arguments).compile(options(training=True))
+            release_memory()
         return self._compiled[key]
 
     def __call__(self, *arguments: Any) -> Any:

@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 
 from octaflow_jax.models.fusion import AdaptiveWindowFusion, adaptive_weight
-from octaflow_jax.models.layers import Conv, layer_norm
+from octaflow_jax.models.layers import Conv, LayerNorm
 from octaflow_jax.models.network import Geometry, Network, Outputs
 from octaflow_jax.models.resizing import enlarge, patches, shuffle
 from octaflow_jax.models.speed_head import speed
@@ -66,7 +66,7 @@ class Compact(Network):
 
         sizes = self.widths[-1], self.widths[-1], self.branches
         fusion = AdaptiveWindowFusion(*sizes, self.dtype, self.remat, name="fusion")
-        fused, gate = fusion(layer_norm("fusion_norm")(x))
+        fused, gate = fusion(LayerNorm(name="fusion_norm")(x))
         x = x + fused
 
         for level in reversed(range(len(self.widths) - 1)):

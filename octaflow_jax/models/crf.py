@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from octaflow_jax.models.layers import Conv, layer_norm
+from octaflow_jax.models.layers import Conv, LayerNorm
 from octaflow_jax.models.window_block import block_class
 
 
@@ -24,4 +24,4 @@ class CRF(nn.Module):
         for i in range(2):
             block = block_class(self.remat)(self.window, i == 1, dtype=self.dtype, name=f"block{i}")
             x = block(x, values)
-        return layer_norm("norm")(x)
+        return LayerNorm(name="norm")(x)

@@ -5,9 +5,14 @@ from collections.abc import Callable
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.ad_checkpoint import checkpoint_name
 from jax.typing import DTypeLike
 
 from octaflow_jax.models import products, winograd
+from octaflow_jax.models.ordering import in_turn
+
+DENSE = "dense"
+"""What a recomputation policy calls the products of `Dense`."""
 
 DERIVED = "derived"
 """The collection of arrays that depend on the weights alone. A predictor computes them once, by
@@ -29,8 +34,22 @@ def rounded(module: nn.Module, kernel: jax.Array, dtype: DTypeLike) -> jax.Array
     return derived(module, "rounded", lambda: kernel.astype(dtype))
 
 
-def layer_norm(name: str) -> nn.Module:
-    return nn.LayerNorm(epsilon=1e-5, dtype=jnp.float32, name=name)
+class LayerNorm(nn.Module):
+    """Over the last axis, in float32."""
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        scale = self.param("scale", nn.initializers.ones, x.shape[-1:])
+        bias = self.param("bias", nn.initializers.zeros, x.shape[-1:])
+        x, (scale, bias) = in_turn(x.astype(jnp.float32), (scale, bias))
+        return jax.nn.standardize(x, epsilon=1e-5) * scale + bias
+
+
+def _biased(module: "Dense | Conv", y: jax.Array) -> jax.Array:
+    if not module.use_bias:
+        return y
+    y, bias = in_turn(y, module.param("bias", module.bias_init, (module.features,)))
+    return y + bias.astype(y.dtype)
 
 
 class Dense(nn.Module):
@@ -45,10 +64,9 @@ class Dense(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         kernel = self.param("kernel", self.kernel_init, (x.shape[-1], self.features))
+        x, kernel = in_turn(x, kernel)
         y = products.matmul(x, rounded(self, kernel, self.dtype), self.dtype)
-        if self.use_bias:
-            y += self.param("bias", self.bias_init, (self.features,)).astype(y.dtype)
-        return y
+        return _biased(self, checkpoint_name(y, DENSE))
 
 
 class Conv(nn.Module):
@@ -68,10 +86,8 @@ class Conv(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         shape = (self.size, self.size, x.shape[-1] // self.groups, self.features)
-        y = self.convolve(x, self.param("kernel", self.kernel_init, shape))
-        if self.use_bias:
-            y += self.param("bias", self.bias_init, (self.features,)).astype(y.dtype)
-        return y
+        x, kernel = in_turn(x, self.param("kernel", self.kernel_init, shape))
+        return _biased(self, self.convolve(x, kernel))
 
     @nn.nowrap
     def convolve(self, x: jax.Array, kernel: jax.Array) -> jax.Array:

@@ -5,6 +5,8 @@ import jax.numpy as jnp
 from jax import lax
 from jax.typing import DTypeLike
 
+_RUN_ROWS = 2048
+
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
@@ -29,18 +31,31 @@ def _matmul(x: jax.Array, kernel: jax.Array, dtype: DTypeLike) -> jax.Array:
     return einsum("...ni,...io->...no", x, kernel, dtype)
 
 
-def _cpu_gradients(
+def outer_sum(a: jax.Array, b: jax.Array, dtype: DTypeLike) -> jax.Array:
+    """The sum of the outer products of the rows of `a` [..., N, I] and `b` [..., N, O], for the CPU.
+
+    XLA's fast kernels take no transposed left operand, so the narrower one is transposed in memory,
+    in runs of rows that stay in the cache. The barriers keep XLA from undoing that.
+    """
+    if a.shape[-1] > b.shape[-1]:
+        return lax.optimization_barrier(outer_sum(b, a, dtype)).mT
+    count = a.shape[-2]
+    runs = next(n for n in range(-(-count // _RUN_ROWS), 0, -1) if count % n == 0)
+    a, b = (x.reshape(*x.shape[:-2], runs, -1, x.shape[-1]) for x in (a, b))
+    return _matmul(lax.optimization_barrier(a.astype(dtype).mT), b, dtype).sum(-3)
+
+
+def _matmul_gradients(
     dtype: DTypeLike, operands: tuple[jax.Array, jax.Array], slope: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    """XLA's fast CPU kernels take no transposed left operand, so one is transposed in memory."""
     x, kernel = operands
-    of_kernel = _matmul(lax.optimization_barrier(x.astype(dtype).mT), slope, dtype)
-    return _matmul(slope, kernel.mT, dtype).astype(x.dtype), of_kernel.astype(kernel.dtype)
+    of_x = _matmul(slope, kernel.mT, dtype)
+    return of_x.astype(x.dtype), outer_sum(x, slope, dtype).astype(kernel.dtype)
 
 
 _cpu_matmul = jax.custom_vjp(_matmul, nondiff_argnums=(2,))
 _cpu_matmul.defvjp(
-    lambda x, kernel, dtype: (_matmul(x, kernel, dtype), (x, kernel)), _cpu_gradients
+    lambda x, kernel, dtype: (_matmul(x, kernel, dtype), (x, kernel)), _matmul_gradients
 )
 
 
@@ -48,15 +63,42 @@ def convolve(
     x: jax.Array, kernel: jax.Array, dtype: DTypeLike, stride: int = 1, groups: int = 1
 ) -> jax.Array:
     """Applies `kernel` [k, k, in / groups, out], k odd, with k // 2 zeros on every side."""
-    if on_cpu():  # It has no bfloat16 convolution.
-        dtype = jnp.float32
-    margin = kernel.shape[0] // 2
+    if not on_cpu():
+        return _convolve(x.astype(dtype), kernel.astype(dtype), stride, groups)
+    x = x.astype(jnp.float32)  # It has no bfloat16 convolution.
+    if stride == groups == 1:
+        return _cpu_convolve(x, kernel)
+    return _convolve(x, kernel, stride, groups)
+
+
+def _convolve(x: jax.Array, kernel: jax.Array, stride: int = 1, groups: int = 1) -> jax.Array:
+    margin = len(kernel) // 2
     return lax.conv_general_dilated(
-        x.astype(dtype),
-        kernel.astype(dtype),
+        x,
+        kernel,
         (stride, stride),
         [(margin, margin)] * 2,
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
         feature_group_count=groups,
-        precision=lax.Precision.HIGHEST if jnp.dtype(dtype) == jnp.float32 else None,
+        precision=lax.Precision.HIGHEST if x.dtype == jnp.float32 else None,
     )
+
+
+def _convolve_gradients(
+    operands: tuple[jax.Array, jax.Array], slope: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The kernel's is one product, of the input at each column tap and the slope at each row tap."""
+    x, kernel = operands
+    size, _, inputs, outputs = kernel.shape
+
+    def taps(t: jax.Array, axis: int) -> jax.Array:
+        padded = jnp.pad(t, [(size // 2,) * 2 if i == axis else (0, 0) for i in range(4)])
+        shifted = [lax.slice_in_dim(padded, i, i + t.shape[axis], axis=axis) for i in range(size)]
+        return jnp.concatenate(shifted, -1).reshape(-1, size * t.shape[-1])
+
+    pairs = outer_sum(taps(slope, 1), taps(x, 2), jnp.float32).reshape(size, outputs, size, inputs)
+    return _convolve(slope, kernel[::-1, ::-1].mT), pairs[::-1].transpose(0, 2, 3, 1)
+
+
+_cpu_convolve = jax.custom_vjp(lambda x, kernel: _convolve(x, kernel))
+_cpu_convolve.defvjp(lambda x, kernel: (_convolve(x, kernel), (x, kernel)), _convolve_gradients)

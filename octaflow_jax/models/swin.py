@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 
-from octaflow_jax.models.layers import Dense, layer_norm
+from octaflow_jax.models.layers import Dense, LayerNorm
 from octaflow_jax.models.resizing import patches
 from octaflow_jax.models.window_block import block_class
 
@@ -27,14 +27,14 @@ class Swin(nn.Module):
     @nn.compact
     def __call__(self, images: jax.Array, keys: jax.Array | None = None) -> list[jax.Array]:
         x = (images[..., None] / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION
-        x = layer_norm("embed_norm")(
+        x = LayerNorm(name="embed_norm")(
             Dense(self.width, dtype=self.dtype, name="embed")(patches(x, 4))
         )
         rates = enumerate(np.linspace(0, self.drop_path, sum(self.depths)).tolist())
         features = []
         for stage, depth in enumerate(self.depths):
             if stage:
-                x = layer_norm(f"merge{stage}_norm")(patches(x, 2))
+                x = LayerNorm(name=f"merge{stage}_norm")(patches(x, 2))
                 x = Dense(x.shape[-1] // 2, use_bias=False, dtype=self.dtype, name=f"merge{stage}")(
                     x
                 )
@@ -44,5 +44,5 @@ class Swin(nn.Module):
                 name = f"stage{stage}_block{i}"
                 block = block_class(self.remat)(WINDOW, i % 2 == 1, rate, self.dtype, name=name)
                 x = block(x, None, own)
-            features.append(layer_norm(f"stage{stage}_norm")(x))
+            features.append(LayerNorm(name=f"stage{stage}_norm")(x))
         return features

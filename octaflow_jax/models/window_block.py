@@ -6,8 +6,12 @@ import jax.numpy as jnp
 from jax import lax
 from jax.typing import DTypeLike
 
-from octaflow_jax.models.layers import Dense, layer_norm
+from octaflow_jax.models.layers import DENSE, Dense, LayerNorm
+from octaflow_jax.models.ordering import in_turn
+from octaflow_jax.models.products import on_cpu
 from octaflow_jax.models.windows import HEAD_WIDTH, Windows, attend
+
+_KEEP_DENSE = jax.checkpoint_policies.save_only_these_names(DENSE)
 
 
 def gelu(x: jax.Array) -> jax.Array:
@@ -32,13 +36,13 @@ class WindowAttention(nn.Module):
         def project(name: str) -> jax.Array:
             # Padded tokens take part as the bias alone, so only real ones need the product.
             y = windows.split(Dense(channels, use_bias=False, dtype=self.dtype, name=name)(x))
-            bias = self.param(f"{name}_bias", nn.initializers.zeros, (channels,))
+            y, bias = in_turn(y, self.param(f"{name}_bias", nn.initializers.zeros, (channels,)))
             return y + bias.reshape(heads, 1, HEAD_WIDTH).astype(y.dtype)
 
         shape = ((2 * self.window - 1) ** 2, heads)
-        bias = windows.bias(self.param("position_bias", nn.initializers.normal(0.02), shape))
+        x, table = in_turn(x, self.param("position_bias", nn.initializers.normal(0.02), shape))
         values = project("value") if values is None else windows.split(values)
-        y = attend(project("query"), project("key"), values, bias, self.dtype)
+        y = attend(project("query"), project("key"), values, windows.bias(table), self.dtype)
         return Dense(channels, dtype=self.dtype, name="out")(windows.join(y))
 
 
@@ -64,10 +68,17 @@ class WindowBlock(nn.Module):
             kept = (draws >= self.drop_path) / (1 - self.drop_path)
         shift = self.window // 2 if self.shifted else 0
         attention = WindowAttention(self.window, shift, self.dtype, name="attention")
-        x = x + kept[0] * attention(layer_norm("attention_norm")(x), values)
-        y = Dense(4 * x.shape[-1], dtype=self.dtype, name="expand")(layer_norm("mlp_norm")(x))
+        x = x + kept[0] * attention(LayerNorm(name="attention_norm")(x), values)
+        y = Dense(4 * x.shape[-1], dtype=self.dtype, name="expand")(LayerNorm(name="mlp_norm")(x))
         return x + kept[1] * Dense(x.shape[-1], dtype=self.dtype, name="contract")(gelu(y))
 
 
 def block_class(remat: bool) -> type[WindowBlock]:
-    return nn.remat(WindowBlock) if remat else WindowBlock
+    """With `remat`, the backward pass recomputes the whole block.
+
+    On the CPU it always recomputes what lies between the dense layers. That halves the block's
+    memory, and costs less than the system takes to hand that memory out again at every step.
+    """
+    if remat:
+        return nn.remat(WindowBlock)
+    return nn.remat(WindowBlock, policy=_KEEP_DENSE) if on_cpu() else WindowBlock

@@ -82,7 +82,10 @@ class Learner:
         params = self.trainable(variables["params"])
         sums, pull_back, statistics = jax.vjp(local_sums, params, has_aux=True)
         slopes, terms = jax.grad(total, has_aux=True)(jax.lax.psum(sums, DEVICE_AXIS))
-        return terms, jax.lax.psum(pull_back(slopes)[0], DEVICE_AXIS), statistics
+        [gradients] = pull_back(slopes)
+        if jax.lax.axis_size(DEVICE_AXIS) > 1:  # XLA would copy them all for one device too.
+            gradients = jax.lax.psum(gradients, DEVICE_AXIS)
+        return terms, gradients, statistics
 
     def train_step(
         self, state: Tree, batch: Arrays, stop: jax.Array, clock: jax.Array, rate: jax.Array

@@ -4,17 +4,19 @@ import functools
 import itertools
 
 import chex
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import signal, special
 
+from octaflow_jax.inference import compilation
 from octaflow_jax.models import products, resizing, winograd
 from octaflow_jax.models.layers import DERIVED, Conv
 from octaflow_jax.models.newcrfs import average_pool
 from octaflow_jax.models.speed_head import FoldedHead
-from octaflow_jax.models.window_block import WindowAttention, WindowBlock
+from octaflow_jax.models.window_block import WindowAttention, WindowBlock, block_class
 
 
 def normal(*shape, seed=0):
@@ -24,6 +26,11 @@ def normal(*shape, seed=0):
 def random_variables(module, *inputs, scale=0.2):
     leaves, tree = jax.tree.flatten(jax.eval_shape(module.init, jax.random.key(0), *inputs))
     return tree.unflatten([scale * normal(*like.shape, seed=i) for i, like in enumerate(leaves)])
+
+
+def gradients(product, *shapes):
+    loss = jax.grad(lambda x, kernel: jnp.sin(product(x, kernel)).sum(), (0, 1))
+    return jax.jit(loss)(*(normal(*shape) for shape in shapes))
 
 
 def convolved(x, kernel):
@@ -121,13 +128,48 @@ def test_stochastic_depth_belongs_to_each_example():
     chex.assert_trees_all_close(apply(variables, x, None, keys[::-1]), y[::-1], atol=1e-5)
 
 
-@pytest.mark.parametrize("shapes", [((2, 3, 4, 5), (5, 6)), ((2, 4, 5), (2, 5, 6))])
+@pytest.mark.parametrize("shapes", [((2, 3, 4, 5), (5, 6)), ((2, 4, 6), (2, 6, 5))])
 @pytest.mark.parametrize("dtype, tolerance", [("float32", 1e-5), ("bfloat16", 0.2)])
 def test_the_products_own_gradients(shapes, dtype, tolerance):
-    def gradients(product):
-        loss = jax.grad(lambda x, kernel: jnp.sin(product(x, kernel)).sum(), (0, 1))
-        return jax.jit(loss)(*(normal(*shape) for shape in shapes))
-
-    expected = gradients(functools.partial(jnp.matmul, precision="highest"))
-    ours = gradients(functools.partial(products.matmul, dtype=dtype))
+    expected = gradients(functools.partial(jnp.matmul, precision="highest"), *shapes)
+    ours = gradients(functools.partial(products.matmul, dtype=dtype), *shapes)
     chex.assert_trees_all_close(ours, expected, atol=tolerance)
+
+
+@pytest.mark.parametrize("rows", [1, 2053, 6000])
+def test_outer_products_are_summed_over_every_run_of_rows(rows):
+    a, b = normal(rows, 3), normal(rows, 2)
+    chex.assert_trees_all_close(products.outer_sum(a, b, "float32"), a.T @ b, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "size, tile, shape", [(3, 0, (5, 6)), (5, 0, (7, 2)), (3, 2, (5, 6)), (3, 4, (9, 490))]
+)
+def test_the_convolutions_own_gradients(size, tile, shape):
+    def plain(x, kernel):
+        layout = "NHWC", "HWIO", "NHWC"
+        return jax.lax.conv_general_dilated(
+            x, kernel, (1, 1), "SAME", dimension_numbers=layout, precision="highest"
+        )
+
+    def ours(x, kernel):
+        if tile:
+            return winograd.convolve(x, winograd.transform_kernel(kernel, tile), tile, "float32")
+        return products.convolve(x, kernel, "float32")
+
+    shapes = (2, *shape, 3), (size, size, 3, 4)
+    for found, expected in zip(gradients(ours, *shapes), gradients(plain, *shapes), strict=True):
+        chex.assert_trees_all_close(found, expected, atol=1e-4 * np.abs(expected).max())
+
+
+@pytest.mark.skipif(not products.on_cpu(), reason="it is about the CPU's schedule")
+def test_training_keeps_little_more_than_the_dense_products_of_each_block():
+    def working_bytes(depth):
+        blocks = nn.Sequential([block_class(False)(7, False) for _ in range(depth)])
+        variables = jax.eval_shape(blocks.init, jax.random.key(0), x)
+        step = jax.jit(jax.grad(lambda v, x: jnp.square(blocks.apply(v, x)).sum()))
+        compiled = step.lower(variables, x).compile(compilation.options(training=True))
+        return compiled.memory_analysis().temp_size_in_bytes
+
+    x = normal(1, 56, 56, 32)
+    assert working_bytes(3) - working_bytes(1) < 2 * 12 * x.nbytes  # Nine such maps are needed.
