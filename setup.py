@@ -59,6 +59,7 @@ setuptools.setup(
         "jax>=0.10.2",
         "lazy-loader>=0.4",
         "matplotlib>=3.9",
+        'ml-dtypes!=0.7.0; python_version < "3.12"',  # With NumPy 2.4 it takes 0.7 s to import.
         "numpy>=2.1",
         "openpyxl",
         "optax>=0.2.5",

@@ -1,11 +1,9 @@
 """Keeps traced and compiled code between runs."""
 
 import contextlib
-import ctypes
 import functools
 import hashlib
 import pathlib
-import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +11,7 @@ import flax
 import jax
 
 from octaflow_jax import io
+from octaflow_jax.inference import heap
 from octaflow_jax.io.paths import cache_folder
 
 
@@ -80,14 +79,8 @@ def options(training: bool = False) -> dict[str, Any]:
     return chosen
 
 
-def release_memory() -> None:
-    """Returns what the compiler has freed, which glibc would keep: gigabytes for a large network."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 class Tuned:
-    """A pmapped function, compiled with the training `options` for each set of shapes that it meets.
+    """A pmapped function, compiled with the training `options` for each set of shapes.
 
     `jax.pmap` takes no options itself, and only its own call joins the arrays of several hosts, so
     those run without.
@@ -104,7 +97,7 @@ class Tuned:
         key = tree, *((leaf.shape, leaf.dtype) for leaf in leaves)
         if key not in self._compiled:
             self._compiled[key] = self.mapped.lower(*arguments).compile(options(training=True))
-            release_memory()
+            heap.release()
         return self._compiled[key]
 
     def __call__(self, *arguments: Any) -> Any:

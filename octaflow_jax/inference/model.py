@@ -13,7 +13,7 @@ from PIL import Image
 
 from octaflow_jax import io, models
 from octaflow_jax.errors import InputError
-from octaflow_jax.inference import compilation, tiling
+from octaflow_jax.inference import compilation, heap, tiling
 from octaflow_jax.inference.folder import SavedModel, read_model
 from octaflow_jax.inference.runner import Runner
 from octaflow_jax.parallel import ordered_map
@@ -47,6 +47,7 @@ class Model:
         if precision not in PRECISIONS:
             raise InputError(f"precision is {' or '.join(PRECISIONS)}, not {precision!r}")
         compilation.enable_cache()
+        heap.keep_working_memory()
         self.saved, self.precision, self.name = saved, precision, name or saved.network
         self.network = models.build(saved.network, **saved.options, dtype=precision)
         self.maps = self.network.maps

@@ -95,7 +95,7 @@ class Conv(nn.Module):
             x, matrix = x[:, :: self.stride, :: self.stride], kernel[0, 0]
             return products.matmul(x, rounded(self, matrix, self.dtype), self.dtype)
         plain = (self.size, self.stride, self.groups) == (3, 1, 1)
-        if not (plain and products.on_cpu() and min(kernel.shape[2:]) >= 96):
+        if not (plain and products.on_cpu() and winograd.pays(x.shape, self.features)):
             return products.convolve(x, kernel, self.dtype, self.stride, self.groups)
         # The widest layers act on the smallest maps, where reading the kernel is the cost, so they
         # take the small tile. The large one is too inexact for bfloat16.

@@ -32,7 +32,7 @@ def _matmul(x: jax.Array, kernel: jax.Array, dtype: DTypeLike) -> jax.Array:
 
 
 def outer_sum(a: jax.Array, b: jax.Array, dtype: DTypeLike) -> jax.Array:
-    """The sum of the outer products of the rows of `a` [..., N, I] and `b` [..., N, O], for the CPU.
+    """`a.mT @ b` for `a` [..., N, I] and `b` [..., N, O], on the CPU.
 
     XLA's fast kernels take no transposed left operand, so the narrower one is transposed in memory,
     in runs of rows that stay in the cache. The barriers keep XLA from undoing that.
@@ -87,7 +87,7 @@ def _convolve(x: jax.Array, kernel: jax.Array, stride: int = 1, groups: int = 1)
 def _convolve_gradients(
     operands: tuple[jax.Array, jax.Array], slope: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    """The kernel's is one product, of the input at each column tap and the slope at each row tap."""
+    """The kernel's is one product: the slope at each row tap by the input at each column tap."""
     x, kernel = operands
     size, _, inputs, outputs = kernel.shape
 
