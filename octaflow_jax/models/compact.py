@@ -4,10 +4,11 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from octaflow_jax.models.detail import Detail
 from octaflow_jax.models.fusion import AdaptiveWindowFusion, adaptive_weight
 from octaflow_jax.models.layers import Conv, LayerNorm
 from octaflow_jax.models.network import Geometry, Network, Outputs
-from octaflow_jax.models.resizing import enlarge, patches, shuffle
+from octaflow_jax.models.resizing import enlarge, patches, shuffle, unshuffle
 from octaflow_jax.models.speed_head import speed
 
 _PLAIN = nn.initializers.variance_scaling(2, "fan_in", "uniform")
@@ -25,6 +26,7 @@ class Compact(Network):
         widths: The channels at 1/2, 1/4, … of the image's size; the last is a multiple of 32.
         depths: The residual convolutions at each level, on the way down and again on the way up.
         branches: The windows of the fusion.
+        detail: If positive, the width of a last stage at full resolution.
         scale: See `Geometry`.
     """
 
@@ -32,6 +34,7 @@ class Compact(Network):
     widths: tuple[int, ...] = (16, 32, 48, 64, 64)
     depths: tuple[int, ...] = (1, 2, 1, 1, 1)
     branches: int = 3
+    detail: int = 0
     scale: tuple[int, int] | None = None
 
     @property
@@ -41,7 +44,7 @@ class Compact(Network):
     @property
     def geometry(self) -> Geometry:
         multiple = 2 ** len(self.widths)
-        sides = (128, 256, 320, 384, 512, 640, 768, 1024)
+        sides = (128, 256, 304, 320, 384, 512, 640, 768, 1024)
         return Geometry(multiple, grid=multiple, sides=sides, scale=self.scale)
 
     @nn.compact
@@ -57,7 +60,8 @@ class Compact(Network):
                 x = nn.relu(x + layer(x))
             return x
 
-        x, skips = patches(images[..., None] / 64 - 1.5, 2), []
+        images = images[..., None] / 64 - 1.5
+        x, skips = patches(images, 2), []
         for level, width in enumerate(self.widths):
             stride, name = 2 if level else 1, f"down{level}"
             x = conv(width, stride=stride, dtype=self.dtype, kernel_init=_PLAIN, name=name)(x)
@@ -78,7 +82,10 @@ class Compact(Network):
         head = Conv(
             4 * len(self.heads), dtype=self.dtype, kernel_init=_SMALL, bias_init=start, name="head"
         )
-        logits = shuffle(head(x)).astype(jnp.float32)
+        logits = head(x).astype(jnp.float32)
+        if self.detail:
+            logits = Detail(self.detail, self.dtype, name="detail")(unshuffle(images), logits)
+        logits = shuffle(logits)
         outputs = {"adaptive_weight": adaptive_weight(gate, 2 ** len(self.widths))}
         for i, name in enumerate(self.heads):
             outputs[f"{name}_logits"] = logits[..., i]

@@ -30,6 +30,13 @@ def shuffle(x: jax.Array) -> jax.Array:
     return x.reshape(batch, 2 * height, 2 * width, -1)
 
 
+def unshuffle(x: jax.Array) -> jax.Array:
+    """The inverse of `shuffle`."""
+    batch, height, width, _ = x.shape
+    x = x.reshape(batch, height // 2, 2, width // 2, 2, -1).transpose(0, 1, 3, 5, 2, 4)
+    return x.reshape(batch, height // 2, width // 2, -1)
+
+
 def patches(x: jax.Array, size: int) -> jax.Array:
     """Joins each size×size patch along the channels, ordered by column, row and channel."""
     batch, height, width, channels = x.shape

@@ -56,4 +56,5 @@ def test_bundled_models_are_small_and_have_a_card(name):
     assert (BUNDLED / name / "README.md").exists()
     saved = read_model(name)
     assert saved.note and saved.seen
-    assert saved.options.keys() == models.build(saved.network).options.keys()
+    # `cortex` is stored as release 0.1.0 wrote it, before the compact network had this field.
+    assert saved.options.keys() | {"detail"} == models.build(saved.network).options.keys()

@@ -13,6 +13,7 @@ from scipy import signal, special
 
 from octaflow_jax.inference import compilation
 from octaflow_jax.models import products, resizing, winograd
+from octaflow_jax.models.detail import Detail, PixelConv
 from octaflow_jax.models.layers import DERIVED, Conv
 from octaflow_jax.models.newcrfs import average_pool
 from octaflow_jax.models.speed_head import FoldedHead
@@ -61,6 +62,20 @@ def test_a_wide_convolution_in_each_form(monkeypatch, cpu, dtype, tolerance):
     if cpu:  # Once derived, the kernel itself is not read.
         variables["params"]["kernel"] *= 0
         chex.assert_trees_all_close(jax.jit(layer.apply)(variables | derived, x), y, atol=1e-5)
+
+
+def test_a_convolution_of_packed_pixels():
+    layer, x = PixelConv(5), normal(2, 6, 8, 3)
+    variables = random_variables(layer, resizing.unshuffle(x))
+    y = resizing.shuffle(jax.jit(layer.apply)(variables, resizing.unshuffle(x)))
+    expected = convolved(x, variables["params"]["kernel"]) + variables["params"]["bias"]
+    chex.assert_trees_all_close(y, expected, atol=1e-5)
+
+
+def test_a_fresh_detail_stage_changes_nothing():
+    image, logits = normal(1, 3, 4, 4), normal(1, 3, 4, 12)
+    found, _ = jax.jit(Detail(8).init_with_output)(jax.random.key(0), image, logits)
+    chex.assert_trees_all_equal(found, logits)
 
 
 def test_the_folded_head_is_two_convolutions_up_to_the_border():
