@@ -24,8 +24,7 @@ from octaflow_jax.datasets.description import DataSet
 from octaflow_jax.datasets.examples import Example
 from octaflow_jax.datasets.folders import Entry
 from octaflow_jax.datasets.sources import Contents
-from octaflow_jax.errors import InputError
-from octaflow_jax.io.paths import cache_folder, is_remote
+from octaflow_jax.io.paths import cache_folder, file_digest, is_remote
 
 FORMAT_VERSION = 1
 READY = "ready.json"
@@ -55,11 +54,7 @@ def content_key(dataset: DataSet, entries: Sequence[Entry]) -> str:
 
 def _digest(file: pathlib.Path) -> str:
     try:
-        digest = hashlib.sha256()
-        with file.open("rb") as stream:
-            while block := stream.read(2**20):
-                digest.update(block)
-        return digest.hexdigest()
+        return file_digest(file)
     except OSError:  # Reading the example reports it, among the other problems.
         return ""
 
@@ -133,14 +128,13 @@ class Store:
 def _read_ready(place: pathlib.Path) -> dict[str, Any] | None:
     """The record of a finished build whose files are whole."""
     try:
-        ready = json.loads((place / READY).read_bytes())
-        newer = ready["version"] > FORMAT_VERSION
-        if not newer:
-            sizes = {name: _size(place / ready["folder"] / name) for name in ready["sizes"]}
-            return ready if sizes == ready["sizes"] else None
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        ready = io.read_stored(place / READY, FORMAT_VERSION, "folder", "sizes", key="version")
+        if not ready:
+            return None
+        sizes = {name: _size(place / ready["folder"] / name) for name in ready["sizes"]}
+    except (io.DamagedError, FileNotFoundError, NotADirectoryError):
         return None
-    raise InputError(f"{place}: was prepared by a newer OctaFlow; upgrade, or delete that folder")
+    return ready if sizes == ready["sizes"] else None
 
 
 def _size(file: pathlib.Path) -> int:

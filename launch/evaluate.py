@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> int:
         if part not in options:
             raise flags.Error(f"--set takes data.FIELD or task.FIELD, not {path}")
         options[part][field] = value
-    from octaflow_jax.evaluation import is_workdir
+    from octaflow_jax.training.workdir import is_workdir
 
     out = FLAGS.out or f"{FLAGS.model.rstrip('/') if is_workdir(FLAGS.model) else '.'}/evaluation"
     evaluation = octaflow_jax.evaluate(

@@ -14,15 +14,15 @@ from octaflow_jax import io, tasks
 from octaflow_jax.datasets import loading
 from octaflow_jax.datasets.description import DataSet
 from octaflow_jax.errors import InputError
-from octaflow_jax.inference.folder import BUNDLED
 from octaflow_jax.inference.model import Model, load_model
 from octaflow_jax.parallel import ordered_map
+from octaflow_jax.registry import from_json
 from octaflow_jax.report.comparison import comparison_picture, markdown_table
 from octaflow_jax.tasks.masks import MASKS, kind_of_label
 from octaflow_jax.tasks.task import Arrays, Task
 from octaflow_jax.training.batches import Source
 from octaflow_jax.training.overrides import override
-from octaflow_jax.training.workdir import RECORD, read_settings
+from octaflow_jax.training.workdir import is_workdir, read_settings
 
 METRICS, ROWS = "metrics.json", "scans.csv"
 PICTURES = 8
@@ -112,10 +112,7 @@ def evaluate(
         dataset = (
             override(data, options) if isinstance(data, DataSet) else _folder(model, data, options)
         )
-        sources, described = (
-            [loading.load(dataset).all],
-            str(dataset.path or dataset.kind),
-        )
+        sources, described = [loading.load(dataset).all], str(dataset.path or dataset.kind)
         if dataset.kind == "masks":
             described += f", with --label {dataset.label}"
     return score_model(model, task, sources, described, out, pictures)
@@ -219,23 +216,11 @@ def _default_scans(model: Model, options: Mapping[str, Any]) -> tuple[list[Sourc
     return [loading.load(override(synthetic, {**FRESH, **options})).all], "fresh synthetic ones"
 
 
-def is_workdir(model: str) -> bool:
-    """Whether `load_model(model)` reads a training run. Bundled names come before folders."""
-    return (
-        model not in {path.name for path in BUNDLED.glob("*")}
-        and (io.as_path(model) / RECORD).exists()
-    )
-
-
 def _training_data(model: str) -> list[DataSet]:
     settings = read_settings(io.as_path(model)) if is_workdir(model) else None
     fields: dict[str, dict[str, Any]] = {}
     for path, value in (settings or {}).items():
         if path.startswith("data."):
             _, name, field = path.split(".", 2)
-            fields.setdefault(name, {})[field] = _tuples(value)
+            fields.setdefault(name, {})[field] = from_json(value)
     return [DataSet(**each) for each in fields.values()]
-
-
-def _tuples(value: Any) -> Any:
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value

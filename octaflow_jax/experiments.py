@@ -1,4 +1,4 @@
-"""Training from described data sets: one run, or many with a table of their test scores."""
+"""Many runs of one config, with a table of their test scores."""
 
 import dataclasses
 import itertools
@@ -6,7 +6,6 @@ import json
 import os
 import pathlib
 import sys
-import zlib
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -15,54 +14,17 @@ import numpy as np
 from octaflow_jax import io
 from octaflow_jax.datasets import loading
 from octaflow_jax.errors import InputError
-from octaflow_jax.evaluation import METRICS, Evaluation, score, score_model
-from octaflow_jax.inference.model import Model
-from octaflow_jax.io.paths import is_remote
+from octaflow_jax.evaluation import METRICS, score
 from octaflow_jax.report.comparison import markdown_table
+from octaflow_jax.runs import TEST, anchored, train
 from octaflow_jax.tasks.flow_floors import fit_floors
 from octaflow_jax.training import devices
 from octaflow_jax.training.config import Config
 from octaflow_jax.training.overrides import flatten, override
-from octaflow_jax.training.stages import train_stages
 from octaflow_jax.training.workdir import claim
 
-TEST = "test"
 FLOORS = "constant", "brightness_lookup"
 TABLE = "table.md"
-FILE_FIELDS = "path", "groups", "ignore", "train_list", "validation_list", "test_list"
-
-
-@dataclasses.dataclass(frozen=True)
-class Trained:
-    """A finished run: its selected model and, if the data has a test split, its scores there."""
-
-    model: Model
-    test: Evaluation | None
-
-
-def train(config: Config, workdir: str | os.PathLike[str], *, pictures: int = 2) -> Trained:
-    """Trains in `workdir`, or resumes there. The folder can then be given as a model.
-
-    The data is checked and prepared first. The test split is read only when training has ended;
-    its scores and some `pictures` go to `workdir/test`.
-    """
-    devices.check_batch_size(config.batch_size)
-    config = _anchored(config)
-    splits = {name: loading.load(dataset) for name, dataset in config.data.items()}
-    saved = train_stages(
-        config,
-        workdir,
-        {name: each.train for name, each in splits.items()},
-        {name: each.validation for name, each in splits.items()},
-        {f"labels_of_{k}": _checksum(v) for k, v in splits.items() if not config.data[k].synthetic},
-    )
-    model = Model(saved, name=os.fspath(workdir))
-    tests = [each.test for each in splits.values() if len(each.test)]
-    if not tests or not devices.is_first_host():
-        return Trained(model, None)
-    task = override(config, [{}, *config.stages.values()][-1]).task
-    out = io.as_path(workdir) / TEST
-    return Trained(model, score_model(model, task, tests, "the test split", out, pictures))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,7 +91,7 @@ def run_experiment(
         raise InputError("this experiment compares networks, so it cannot start from one model")
     folder, first = io.as_path(workdir), devices.is_first_host()
     for fold in experiment.folds:  # Faults in the data show before anything is written.
-        for dataset in _anchored(experiment.base).data.values():
+        for dataset in anchored(experiment.base).data.values():
             loading.load(override(dataset, {"fold": fold}))
     devices.check_batch_size(experiment.base.batch_size)
     with claim(folder, flatten(experiment.base), exclusive=False):
@@ -147,39 +109,10 @@ def run_experiment(
     return table
 
 
-def _anchored(config: Config) -> Config:
-    """With absolute data paths, so that a workdir finds its test split from anywhere."""
-    for name, dataset in config.data.items():
-        for field in FILE_FIELDS:
-            path = getattr(dataset, field)
-            here = (
-                path
-                and not is_remote(path)
-                and io.as_path(path.replace("{fold}", str(dataset.fold or 0))).exists()
-            )
-            if (
-                here
-            ):  # Otherwise it is in the cloud, relative to the data folder, or reported later.
-                config = override(config, {f"data.{name}.{field}": str(io.as_path(path).resolve())})
-        if not dataset.path and not dataset.synthetic:
-            flag = "--data DIR" if len(config.data) == 1 else f"--data {name}=DIR"
-            raise InputError(f"this config needs a folder of scans: give {flag}")
-    return config
-
-
-def _checksum(splits: loading.Splits) -> int:
-    """Changes with any array that a run learns from."""
-    crc = 0
-    for example in itertools.chain(splits.train, splits.validation):
-        for name in sorted(example.keys() - {"name", "hash"}):
-            crc = zlib.crc32(example[name].tobytes(), crc)
-    return crc
-
-
 def _score_floors(experiment: Experiment, folder: pathlib.Path) -> None:
     task = experiment.base.task
     for fold in experiment.folds:
-        datasets = override(_anchored(experiment.base), {"data.*.fold": fold}).data.values()
+        datasets = override(anchored(experiment.base), {"data.*.fold": fold}).data.values()
         splits = [loading.load(dataset) for dataset in datasets]
         training = (task.prepare(each.train[i]) for each in splits for i in range(len(each.train)))
         for name, predict in fit_floors(training).items():

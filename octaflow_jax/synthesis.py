@@ -15,6 +15,7 @@ from octaflow_jax.datasets.description import DataSet
 from octaflow_jax.datasets.folders import Entry
 from octaflow_jax.datasets.loading import list_entries
 from octaflow_jax.errors import InputError
+from octaflow_jax.io.paths import resolved
 from octaflow_jax.parallel import parallel_map
 
 RECORD = "simulation.json"
@@ -69,7 +70,7 @@ def deband(
         out: A folder outside `data`, with no images in it or filled from `data` before.
         reading: How the OCTA files are read.
     """
-    source, target = (_absolute(path) for path in (data, out))
+    source, target = resolved(data), resolved(out)
     if source.parts == target.parts[: len(source.parts)]:
         raise InputError(f"{out}: lies in {data}, where it would be taken for more real pairs")
     settings = dataclasses.asdict(reading or io.ReadOptions())
@@ -80,34 +81,20 @@ def deband(
     return Simulation(result.names, problems + result.problems)
 
 
-def _absolute(path: io.PathLike) -> pathlib.Path:
-    return io.as_path(path) if "://" in str(path) else io.as_path(path).resolve()
-
-
 def _fill(
     out: pathlib.Path, dataset: DataSet, entries: list[Entry], settings: dict[str, Any]
 ) -> Simulation:
     record = json.loads(json.dumps({"version": RECORD_VERSION, **settings}, default=str))
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: is a file; the output must be a folder")
-    if out.exists() and io.list_images(out) and _earlier_record(out) != record:
+    earlier = io.read_stored(out / RECORD, RECORD_VERSION, key="version", remedy="use a new folder")
+    if out.exists() and io.list_images(out) and earlier != record:
         raise InputError(f"{out}: holds images from other settings or sources; use a new folder")
     io.write_json(out / RECORD, record)
     results = parallel_map(functools.partial(_write, out, dataset), entries)
     faults = list(tqdm.tqdm(results, total=len(entries), unit="scan", disable=None))
     names = [entry.name for entry, found in zip(entries, faults, strict=True) if not found]
     return Simulation(names, [problem for found in faults for problem in found])
-
-
-def _earlier_record(out: pathlib.Path) -> dict[str, Any] | None:
-    try:
-        record = json.loads((out / RECORD).read_bytes())
-        newer = record["version"] > RECORD_VERSION
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return None
-    if newer:
-        raise InputError(f"{out}: was written by a newer OctaFlow; upgrade, or use a new folder")
-    return record
 
 
 def _write(out: pathlib.Path, dataset: DataSet, entry: Entry) -> list[str]:

@@ -6,7 +6,7 @@ The `_reduced` configs are the runs whose scores and times are in docs/segmentat
 """
 
 from octaflow_jax.datasets.description import DataSet, Label
-from octaflow_jax.inference.resnet import RESNET_50
+from octaflow_jax.inference.pretrained import RESNET_50
 from octaflow_jax.tasks.artery_vein import ArteryVein
 from octaflow_jax.tasks.faz import Faz
 from octaflow_jax.tasks.vessels import Vessels

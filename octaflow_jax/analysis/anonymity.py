@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from octaflow_jax import io
 from octaflow_jax.analysis.manifest import Manifest
 from octaflow_jax.errors import InputError
+from octaflow_jax.io.paths import resolved
 
 IDENTIFYING = re.compile(
     r"name|patient|person|initials|birth|dob|born|date|mrn|ssn|nhs|record|accession|file|path(?!o)"
@@ -23,13 +24,13 @@ def check_folder(out: pathlib.Path, was_anonymous: bool, anonymous: bool) -> Non
         raise InputError(
             f"{out}: holds anonymous results; add --anonymous, or choose another --out"
         )
-    if anonymous and not was_anonymous and out.is_dir():  # noqa: SIM102
-        if any(path.name != ".DS_Store" for path in out.iterdir()):
-            raise InputError(f"{out}: holds files that may name patients; choose an empty --out")
+    is_used = out.is_dir() and any(path.name != ".DS_Store" for path in out.iterdir())
+    if anonymous and is_used and not was_anonymous:
+        raise InputError(f"{out}: holds files that may name patients; choose an empty --out")
 
 
 def key_path(out: pathlib.Path, key: io.PathLike | None, is_rerun: bool) -> pathlib.Path:
-    folder = out if "://" in str(out) else out.resolve()
+    folder = resolved(out)
     path = io.as_path(key) if key else folder.with_name(f"{folder.name}_key.csv")
     if folder in path.resolve().parents:
         raise InputError(f"{path}: the key must lie outside {out}, which is meant to be shared")

@@ -117,10 +117,9 @@ class Batch:
             located = geometry.locate(scan, listed, self.flagged, self.reference_mm)
             masks = self._masks_on_disk(scan, name, given, same_scan)
             masks |= self.segmenter.segment(scan, located.field_mm, known=masks)
+            frame, hashes = self._frame(scan), (scan_hash, inputs)
             work = job.Job(
-                *(self.out, name, scan, located, masks, self.grid_um, self.report),
-                frame=self._frame(scan),
-                hashes=(scan_hash, inputs),
+                self.out, name, scan, located, masks, self.grid_um, self.report, frame, hashes
             )
             if pool is None or turns.is_mosaic(scan):
                 job.finish(work)

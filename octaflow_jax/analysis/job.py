@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from octaflow_jax import __version__, io
+from octaflow_jax import __version__, heap, io
 from octaflow_jax.analysis import mask_files, pictures, records
 from octaflow_jax.analysis.geometry import Geometry
 from octaflow_jax.biomarkers import quality
@@ -45,11 +45,8 @@ class Job:
 
 
 def warm_up() -> None:
-    """Has glibc keep freed memory, as it does once it has seen a large block freed.
-
-    Otherwise every scan's arrays are mapped afresh, which takes an eighth of its time.
-    """
-    np.empty(30 << 20, np.uint8)
+    """Readies a worker, which imports this module and its libraries in order to call it."""
+    heap.keep_working_memory()
 
 
 def finish(job: Job) -> None:

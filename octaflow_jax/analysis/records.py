@@ -10,6 +10,7 @@ from typing import Any
 from octaflow_jax import io
 from octaflow_jax.analysis import mask_files
 from octaflow_jax.errors import InputError
+from octaflow_jax.io.paths import file_digest
 
 FORMAT_VERSION = 1
 DESCRIPTION = "study.json"
@@ -39,18 +40,7 @@ class Record:
 
 def read_description(out: pathlib.Path) -> dict[str, Any] | None:
     """The settings of the last run into this folder, if there was one."""
-    path = out / DESCRIPTION
-    if not path.exists():
-        return None
-    try:
-        description = json.loads(path.read_bytes())
-        if description["format_version"] <= FORMAT_VERSION:
-            return description
-    except (ValueError, LookupError, TypeError) as error:
-        raise InputError(
-            f"{path}: is not OctaFlow's, or is damaged; choose another --out"
-        ) from error
-    raise InputError(f"{path}: was written by a newer OctaFlow; upgrade, or choose another --out")
+    return io.read_stored(out / DESCRIPTION, FORMAT_VERSION, remedy="choose another --out")
 
 
 def write_description(out: pathlib.Path, description: dict[str, Any]) -> None:
@@ -77,8 +67,7 @@ def hash_files(paths: Iterable[pathlib.Path]) -> str:
     digests = []
     for path in paths:
         try:
-            with path.open("rb") as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+            digests.append(file_digest(path))
         except OSError as error:
             raise InputError(f"{path}: cannot be read ({error.strerror or error})") from error
     return hash_values(digests)

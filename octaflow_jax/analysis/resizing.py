@@ -42,13 +42,12 @@ def reduced(scan: io.Scan, size: Size) -> io.Scan:
         return scan
     whole = not np.mod(scan.pixels.shape, (height, width)).any()
     method = Image.Resampling.BOX if whole else Image.Resampling.BICUBIC
-    pixels, valid = scan.pixels, scan.valid
+    valid = scan.valid
     if valid is not None:
-        pixels = np.where(valid, pixels, pixels[valid].min())
         valid = (
             np.asarray(Image.fromarray(valid * np.float32(1)).resize((width, height), method)) > 0
         )
-    pixels = np.asarray(Image.fromarray(pixels).resize((width, height), method))
+    pixels = np.asarray(Image.fromarray(scan.filled).resize((width, height), method))
     return dataclasses.replace(scan, pixels=pixels, valid=valid)
 
 

@@ -110,8 +110,17 @@ def analyze(
             names = anonymity.assign_codes(key, files, listing, private)
             files.sort(key=lambda file: names[file.name])  # Their own order follows the names.
         batch = Batch(
-            *(out, names, listing, flagged, given, segmenter, reading or io.ReadOptions()),
-            *(reference_axial_length_mm, grid_um, report, anonymous),
+            out=out,
+            names=names,
+            manifest=listing,
+            flagged=flagged,
+            given=given,
+            segmenter=segmenter,
+            reading=reading or io.ReadOptions(),
+            reference_mm=reference_axial_length_mm,
+            grid_um=grid_um,
+            report=report,
+            anonymous=anonymous,
         )
         _open_folder(batch)
         progress = tqdm.tqdm(batch.run(files, started), total=len(files), unit="scan", disable=None)

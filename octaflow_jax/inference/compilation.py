@@ -10,8 +10,7 @@ from typing import Any
 import flax
 import jax
 
-from octaflow_jax import io
-from octaflow_jax.inference import heap
+from octaflow_jax import heap, io
 from octaflow_jax.io.paths import cache_folder
 
 

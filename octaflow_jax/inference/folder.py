@@ -72,37 +72,29 @@ def save_model(folder: str | os.PathLike[str], saved: SavedModel) -> None:
 def read_model(model: str | os.PathLike[str]) -> SavedModel:
     """Reads a bundled model by name, a model folder, or the model of a training workdir."""
     folder = _locate(model)
+    fields = io.read_stored(folder / DESCRIPTION, FORMAT_VERSION) or {}
     try:
-        fields = json.loads((folder / DESCRIPTION).read_bytes())
-        version = fields.pop("format_version")
-        if version <= FORMAT_VERSION:
-            tensors = safetensors.numpy.load((folder / WEIGHTS).read_bytes())
-            checksum = tensors.pop(_CHECKSUM).item()
-            variables = traverse_util.unflatten_dict(tensors, sep="/")
-            saved = SavedModel(variables=variables, seen=frozenset(fields.pop("seen")), **fields)
+        del fields["format_version"]
+        tensors = safetensors.numpy.load((folder / WEIGHTS).read_bytes())
+        checksum = tensors.pop(_CHECKSUM).item()
+        variables = traverse_util.unflatten_dict(tensors, sep="/")
+        saved = SavedModel(variables=variables, seen=frozenset(fields.pop("seen")), **fields)
     except FileNotFoundError as error:
         raise InputError(f"{folder}: the model is incomplete, {WEIGHTS} is missing") from error
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        safetensors.SafetensorError,
-    ) as error:
+    except (ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(f"{folder}: the model is damaged ({error!r})") from error
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{folder}: the model has format {version} and this release reads up to "
-            f"{FORMAT_VERSION}; upgrade octaflow-jax"
-        )
     if saved.checksum() != checksum:
         raise InputError(f"{folder}: the model is damaged (its checksum does not match)")
     return saved
 
 
+def bundled_names() -> list[str]:
+    """These mean the bundled models, even where there is a folder of such a name."""
+    return sorted(path.parent.name for path in BUNDLED.glob(f"*/{DESCRIPTION}"))
+
+
 def _locate(model: str | os.PathLike[str]) -> pathlib.Path:
-    bundled = sorted(path.parent.name for path in BUNDLED.glob(f"*/{DESCRIPTION}"))
-    if model in bundled:
+    if model in bundled_names():
         return BUNDLED / model
     path = io.as_path(model)
     if path.is_file():
@@ -113,5 +105,5 @@ def _locate(model: str | os.PathLike[str]) -> pathlib.Path:
     cause = f"has no {DESCRIPTION}" if path.exists() else "does not exist"
     raise InputError(
         f"{model} {cause}: give a model folder, a workdir that has saved a checkpoint, "
-        f"or one of {', '.join(bundled)}"
+        f"or one of {', '.join(bundled_names())}"
     )

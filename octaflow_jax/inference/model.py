@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from octaflow_jax import io, models
+from octaflow_jax import heap, io, models
 from octaflow_jax.errors import InputError
-from octaflow_jax.inference import compilation, heap, tiling
+from octaflow_jax.inference import compilation, tiling
 from octaflow_jax.inference.folder import SavedModel, read_model
 from octaflow_jax.inference.runner import Runner
 from octaflow_jax.parallel import ordered_map
@@ -78,11 +78,7 @@ class Model:
 
     def predict_scan(self, scan: io.Scan, size: tuple[int, int] | None = None) -> Prediction:
         """Predicts a scan's region. Its ignored pixels are hidden from the network."""
-        if scan.valid is None:
-            return self.predict_pixels(scan.pixels, size)
-        return self.predict_pixels(
-            np.where(scan.valid, scan.pixels, scan.pixels[scan.valid].min()), size
-        )
+        return self.predict_pixels(scan.filled, size)
 
     def predict_pixels(self, pixels: np.ndarray, size: tuple[int, int] | None = None) -> Prediction:
         """Predicts float32 pixels that are known to be on the scale 0…255, such as a `Scan`'s.

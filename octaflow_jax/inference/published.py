@@ -58,9 +58,8 @@ def published_name(path: str) -> str:
 
 def parameter_shapes(**options: Any) -> dict[str, Any]:
     network = models.build("octaflow", **options)
-    return jax.eval_shape(network.init, jax.random.key(0), np.zeros((1, 32, 32), np.float32))[
-        "params"
-    ]
+    blank = np.zeros((1, 32, 32), np.float32)
+    return jax.eval_shape(network.init, jax.random.key(0), blank)["params"]
 
 
 def import_parameters(
@@ -128,20 +127,3 @@ def convert(
     info = {"converted_from": io.as_path(checkpoint).name}
     saved = folder.SavedModel("octaflow", options, {"params": params}, "flow", note=note, info=info)
     folder.save_model(out, saved)
-
-
-def imagenet_names(tensors: Tensors) -> Tensors:
-    """Renames an ImageNet Swin's tensors as a published encoder's, with fresh output norms."""
-    # timm files each downsampling under the following stage, the Swin authors under its own.
-    late = "layers.0.downsample.reduction.weight" not in tensors
-    renamed = {}
-    for name, tensor in tensors.items():
-        if late:
-            name = re.sub(r"(\d)(?=\.downsample)", lambda m: str(int(m[1]) - 1), name)
-        if not name.startswith(("norm.", "head.")):
-            renamed[f"backbone.{name}"] = tensor
-        if first := re.fullmatch(r"layers\.(\d)\.blocks\.0\.norm1\.(weight|bias)", name):
-            renamed[f"backbone.norm{first[1]}.{first[2]}"] = np.full_like(
-                tensor, first[2] == "weight"
-            )
-    return renamed

@@ -4,7 +4,6 @@ import collections
 import dataclasses
 import fnmatch
 import glob
-import json
 import os
 import pathlib
 import re
@@ -13,7 +12,15 @@ from collections.abc import Iterable, Iterator
 
 from octaflow_jax.errors import InputError
 from octaflow_jax.io.decoding import is_dicom
-from octaflow_jax.io.paths import IMAGE_SUFFIXES, PathLike, as_path, is_remote, without_suffix
+from octaflow_jax.io.paths import (
+    IMAGE_SUFFIXES,
+    PathLike,
+    as_path,
+    is_remote,
+    resolved,
+    without_suffix,
+)
+from octaflow_jax.io.stored import read_stored
 from octaflow_jax.io.writing import write_json
 
 MARKER = ".octaflow-output"
@@ -101,16 +108,9 @@ def mark_output(folder: PathLike, *patterns: str) -> None:
 
 
 def _marked_patterns(folder: pathlib.Path) -> list[str]:
-    marker = folder / MARKER
-    if not marker.exists():
-        return []
-    try:
-        content = json.loads(marker.read_bytes())
-        if content["version"] <= MARKER_VERSION:
-            return content["outputs"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{marker}: is damaged; delete it and the results beside it") from error
-    raise InputError(f"{marker}: was written by a newer OctaFlow; upgrade to read this folder")
+    remedy = "delete it and the results beside it"
+    marker = read_stored(folder / MARKER, MARKER_VERSION, "outputs", key="version", remedy=remedy)
+    return marker["outputs"] if marker else []
 
 
 def _absolute(path: pathlib.Path) -> str:
@@ -131,7 +131,7 @@ def _walk(
     ancestors: frozenset[str],
     labels: bool,
 ) -> Iterator[pathlib.Path]:
-    real = str(folder if is_remote(folder) else folder.resolve())
+    real = str(resolved(folder))
     if real in ancestors:  # A link that leads back up.
         return
     outputs += _output_globs(folder)

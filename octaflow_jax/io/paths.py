@@ -1,6 +1,7 @@
 """Local and cloud paths behind one interface, and errors that name them."""
 
 import contextlib
+import hashlib
 import importlib.util
 import os
 import pathlib
@@ -32,6 +33,19 @@ def as_path(path: PathLike) -> pathlib.Path:
 
         return cast(pathlib.Path, epath.Path(path))
     return pathlib.Path(path).expanduser()
+
+
+def resolved(path: PathLike) -> pathlib.Path:
+    """The path from the root, through any links. A cloud path is that already."""
+    return as_path(path) if is_remote(path) else as_path(path).resolve()
+
+
+def file_digest(path: pathlib.Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def cache_folder() -> pathlib.Path:

@@ -66,6 +66,13 @@ class Scan:
         pixels = self.pixels if self.valid is None else self.pixels[self.valid]
         return bool(pixels.min() == pixels.max())
 
+    @property
+    def filled(self) -> np.ndarray:
+        """The pixels, with the ignored ones as dark as the darkest of the others."""
+        if self.valid is None:
+            return self.pixels
+        return np.where(self.valid, self.pixels, self.pixels[self.valid].min())
+
     def restore(self, result: np.ndarray) -> np.ndarray:
         """Puts a result [H, W, ...] into the whole image, with 0 wherever nothing was measured."""
         if not self.cropped and self.valid is None:

@@ -49,7 +49,7 @@ class Table:
 
 
 def parse_eye(text: str) -> str | None:
-    """ "OD" or "OS" from any of their usual spellings, or None if not stated."""
+    """The eye, "OD" or "OS", from any of its usual spellings, or None if not stated."""
     if text.strip().lower() in MISSING:
         return None
     if _key(text) not in EYES:

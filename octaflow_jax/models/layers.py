@@ -75,7 +75,6 @@ class Conv(nn.Module):
     features: int
     size: int = 3
     stride: int = 1
-    groups: int = 1
     use_bias: bool = True
     dtype: DTypeLike = jnp.float32
     kernel_init: nn.initializers.Initializer = nn.initializers.variance_scaling(
@@ -85,18 +84,18 @@ class Conv(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        shape = (self.size, self.size, x.shape[-1] // self.groups, self.features)
+        shape = (self.size, self.size, x.shape[-1], self.features)
         x, kernel = in_turn(x, self.param("kernel", self.kernel_init, shape))
         return _biased(self, self.convolve(x, kernel))
 
     @nn.nowrap
     def convolve(self, x: jax.Array, kernel: jax.Array) -> jax.Array:
-        if self.size == 1 and self.groups == 1:
+        if self.size == 1:
             x, matrix = x[:, :: self.stride, :: self.stride], kernel[0, 0]
             return products.matmul(x, rounded(self, matrix, self.dtype), self.dtype)
-        plain = (self.size, self.stride, self.groups) == (3, 1, 1)
+        plain = (self.size, self.stride) == (3, 1)
         if not (plain and products.on_cpu() and winograd.pays(x.shape, self.features)):
-            return products.convolve(x, kernel, self.dtype, self.stride, self.groups)
+            return products.convolve(x, kernel, self.dtype, self.stride)
         # The widest layers act on the smallest maps, where reading the kernel is the cost, so they
         # take the small tile. The large one is too inexact for bfloat16.
         tile, dtype = (2, self.dtype) if kernel[0, 0].size >= 512 * 1024 else (4, jnp.float32)

@@ -59,19 +59,15 @@ _cpu_matmul.defvjp(
 )
 
 
-def convolve(
-    x: jax.Array, kernel: jax.Array, dtype: DTypeLike, stride: int = 1, groups: int = 1
-) -> jax.Array:
-    """Applies `kernel` [k, k, in / groups, out], k odd, with k // 2 zeros on every side."""
+def convolve(x: jax.Array, kernel: jax.Array, dtype: DTypeLike, stride: int = 1) -> jax.Array:
+    """Applies `kernel` [k, k, in, out], k odd, with k // 2 zeros on every side."""
     if not on_cpu():
-        return _convolve(x.astype(dtype), kernel.astype(dtype), stride, groups)
+        return _convolve(x.astype(dtype), kernel.astype(dtype), stride)
     x = x.astype(jnp.float32)  # It has no bfloat16 convolution.
-    if stride == groups == 1:
-        return _cpu_convolve(x, kernel)
-    return _convolve(x, kernel, stride, groups)
+    return _cpu_convolve(x, kernel) if stride == 1 else _convolve(x, kernel, stride)
 
 
-def _convolve(x: jax.Array, kernel: jax.Array, stride: int = 1, groups: int = 1) -> jax.Array:
+def _convolve(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
     margin = len(kernel) // 2
     return lax.conv_general_dilated(
         x,
@@ -79,7 +75,6 @@ def _convolve(x: jax.Array, kernel: jax.Array, stride: int = 1, groups: int = 1)
         (stride, stride),
         [(margin, margin)] * 2,
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
-        feature_group_count=groups,
         precision=lax.Precision.HIGHEST if x.dtype == jnp.float32 else None,
     )
 

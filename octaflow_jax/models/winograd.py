@@ -101,7 +101,7 @@ class _Bands:
         rows, self.cols = -(-shape[1] // tile), -(-shape[2] // tile)
         self.count = -(-rows // max(1, BAND_TILES // (self.batch * self.cols)))
         self.rows = -(-rows // self.count)
-        self.tops = self.rows * tile * np.arange(self.count)
+        self.tops = self.rows * tile * jnp.arange(self.count)
         self.inputs, _, self.outputs = _matrices(tile)
 
     def pad(self, x: jax.Array, margin: int) -> jax.Array:

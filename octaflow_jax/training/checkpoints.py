@@ -8,7 +8,7 @@ import orbax.checkpoint as ocp
 from etils import epath
 
 from octaflow_jax.errors import InputError
-from octaflow_jax.io.paths import is_remote
+from octaflow_jax.io.paths import resolved
 
 
 class Checkpoints:
@@ -16,7 +16,7 @@ class Checkpoints:
 
     def __init__(self, folder: pathlib.Path) -> None:
         logging.getLogger("absl").setLevel(logging.ERROR)
-        self.folder = epath.Path(folder if is_remote(folder) else folder.resolve())
+        self.folder = epath.Path(resolved(folder))
         options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
         self._manager = ocp.CheckpointManager(self.folder, options=options)
 

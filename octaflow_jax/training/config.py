@@ -63,7 +63,7 @@ class Config:
         init: A model to start from. Its network replaces `network`, and `options` add to its own.
         encoder: ImageNet weights for the encoder: a hub name or a file.
         frozen: Parts of the network that keep their weights and statistics, as paths such as
-            `encoder` or `coarse/encoder`.
+            `encoder`, `coarse/encoder` or `down*`.
         batch_size: The examples of one step, over all devices and hosts.
         epochs: Passes over the training data; used where `steps` is 0.
         steps: The length of the run, or of each stage.

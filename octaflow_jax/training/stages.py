@@ -5,13 +5,21 @@ import dataclasses
 import functools
 import hashlib
 import os
+import pathlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from octaflow_jax import io, models
 from octaflow_jax.errors import InputError
 from octaflow_jax.inference import compilation
-from octaflow_jax.inference.folder import WORKDIR_MODEL, SavedModel, read_model, save_model
+from octaflow_jax.inference.folder import (
+    DESCRIPTION,
+    WORKDIR_MODEL,
+    SavedModel,
+    bundled_names,
+    read_model,
+    save_model,
+)
 from octaflow_jax.inference.model import Model
 from octaflow_jax.training import devices, workdir
 from octaflow_jax.training.batches import Source
@@ -50,10 +58,14 @@ def train_stages(
                 f"{config.init} is a {start.task} model, not one for {config.task.name}"
             )
         note = f"{config.note} Starting model: {start.note}".strip() if start.note else config.note
+        checksum = start.checksum()
+        if (begun_with := _earlier_bundled_start(path, config.init)) not in (None, checksum):
+            start = read_model(path)
+            note, checksum = start.note, begun_with
         options = {**start.options, **config.options}
         config = dataclasses.replace(config, network=start.network, options=options, note=note)
         seen, variables = seen | start.seen, start.variables
-        settings["init_checksum"] = start.checksum()
+        settings["init_checksum"] = checksum
         if getattr(config.task, "vessel_weight", 0) and "vessels" in (teacher := Model(start)).maps:
             train = {name: WithOwnVessels(source, teacher) for name, source in train.items()}
     stages = {name: override(config, changes) for name, changes in config.stages.items()}
@@ -81,6 +93,16 @@ def train_stages(
             variables = selected.variables
         devices.wait_for_hosts("model exported")
     return model(stage, selected)
+
+
+def _earlier_bundled_start(folder: pathlib.Path, init: str) -> int | None:
+    """The checksum of the bundled model that the run in `folder` has trained on from, if any.
+
+    A release may have renewed that model since. The run's own then stands in for it.
+    """
+    if init not in bundled_names() or not (folder / WORKDIR_MODEL / DESCRIPTION).exists():
+        return None
+    return (workdir.read_settings(folder) or {}).get("init_checksum")
 
 
 def _hashes(sources: Mapping[str, Source]) -> list[str]:

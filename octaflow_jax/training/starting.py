@@ -7,10 +7,10 @@ import numpy as np
 
 from octaflow_jax import models
 from octaflow_jax.errors import InputError
-from octaflow_jax.inference import pretrained, resnet
+from octaflow_jax.inference import pretrained
 from octaflow_jax.models.network import Network
 from octaflow_jax.training.config import Config
-from octaflow_jax.training.steps import Tree, flat, merged
+from octaflow_jax.training.steps import Tree, flat, lies_in, merged
 
 
 def build_network(config: Config) -> Network:
@@ -41,7 +41,7 @@ def starting_variables(
                 f"{wanted[path].shape if path in wanted else 'absent'}"
             )
     for part in config.frozen:
-        if not any(f"{path}/".startswith(f"params/{part}/") for path in wanted):
+        if not any(lies_in(path, f"params/{part}") for path in wanted):
             raise InputError(
                 f"cannot freeze {part!r}; choose from {', '.join(variables['params'])}"
             )
@@ -61,5 +61,5 @@ def _encoder(config: Config) -> Tree:
         sizes = {k: v for k, v in config.options.items() if k in ("width", "depths")}
         return {"params": pretrained.swin_encoder(config.encoder, **sizes)}
     if config.network == "faznet":
-        return {"params": resnet.resnet_trunk(config.encoder, **config.options)}
+        return {"params": pretrained.resnet_trunk(config.encoder, **config.options)}
     raise InputError(f"{config.network} has no ImageNet encoder; leave `encoder` empty")

@@ -5,6 +5,7 @@ is a function of sums over the global batch.
 """
 
 import dataclasses
+import fnmatch
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -47,8 +48,7 @@ class Learner:
 
     def trainable(self, tree: Tree) -> Tree:
         """A collection of variables without its frozen parts."""
-        frozen = tuple(f"{part}/" for part in self.frozen)
-        kept = {k: v for k, v in flat(tree).items() if not f"{k}/".startswith(frozen)}
+        kept = {k: v for k, v in flat(tree).items() if not any(lies_in(k, p) for p in self.frozen)}
         return traverse_util.unflatten_dict(kept, sep="/")
 
     def gradients(
@@ -148,6 +148,11 @@ def mapped_steps(learner: Learner) -> tuple[Tuned, Tuned]:
 def flat(tree: Tree) -> Tree:
     """The tensors of a tree by their paths, such as `params/encoder/norm/scale`."""
     return traverse_util.flatten_dict(tree, sep="/")
+
+
+def lies_in(path: str, part: str) -> bool:
+    """Whether a tensor belongs to a part of the network, in whose path `*` is any text."""
+    return fnmatch.fnmatchcase(f"{path}/", f"{part}/*")
 
 
 def merged(tree: Tree, changes: Tree) -> Tree:

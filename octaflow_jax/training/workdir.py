@@ -8,7 +8,6 @@ model/         the selected weights, as a model folder
 
 import contextlib
 import fnmatch
-import json
 import pathlib
 from collections.abc import Iterator
 from typing import Any
@@ -17,6 +16,7 @@ import filelock
 
 from octaflow_jax import io
 from octaflow_jax.errors import InputError
+from octaflow_jax.inference.folder import bundled_names
 from octaflow_jax.io.paths import is_remote
 from octaflow_jax.training import devices
 
@@ -64,18 +64,13 @@ def claim(
 
 def read_settings(workdir: pathlib.Path) -> dict[str, Any] | None:
     """What the workdir's run was started with, if it has one."""
-    if not (workdir / RECORD).exists():
-        return None
-    try:
-        record = json.loads((workdir / RECORD).read_bytes())
-        if record["format_version"] <= FORMAT_VERSION:
-            return dict(record["settings"])
-    except (ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{workdir / RECORD} is damaged ({error!r})") from error
-    raise InputError(
-        f"{workdir} has format {record['format_version']} and this release reads up to "
-        f"{FORMAT_VERSION}; upgrade octaflow-jax"
-    )
+    record = io.read_stored(workdir / RECORD, FORMAT_VERSION, "settings")
+    return record["settings"] if record else None
+
+
+def is_workdir(model: str) -> bool:
+    """Whether `load_model(model)` reads a training run."""
+    return model not in bundled_names() and (io.as_path(model) / RECORD).exists()
 
 
 def _has_weights(workdir: pathlib.Path) -> bool:

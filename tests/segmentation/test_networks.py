@@ -10,7 +10,7 @@ from scipy import ndimage, special
 
 from octaflow_jax import models
 from octaflow_jax.errors import InputError
-from octaflow_jax.inference.resnet import resnet_trunk
+from octaflow_jax.inference.pretrained import resnet_trunk
 from octaflow_jax.models.faznet import resize_aligned
 from octaflow_jax.models.network import DEVICE_AXIS
 from octaflow_jax.models.propagation import Refinement, propagate

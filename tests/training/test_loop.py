@@ -15,6 +15,7 @@ import tensorboardX
 from tensorboardX.proto.event_pb2 import Event
 
 from octaflow_jax.errors import InputError
+from octaflow_jax.inference import folder
 from octaflow_jax.inference.folder import read_model
 from octaflow_jax.inference.model import Model
 from octaflow_jax.tasks.flow import Flow
@@ -77,6 +78,21 @@ def test_a_signal_saves_first_and_the_same_call_resumes(tmp_path, monkeypatch, n
     assert [entry["step"] for entry in toy.log(tmp_path / "run", "train")] == list(range(1, 13))
 
 
+def test_a_run_resumes_after_its_bundled_start_was_renewed(tmp_path, monkeypatch):
+    monkeypatch.setattr(folder, "BUNDLED", tmp_path / "bundled")
+    start = dataclasses.replace(toy.train(tmp_path / "start"), note="Old.")
+    folder.save_model(folder.BUNDLED / "toy", start)
+    unbroken = toy.train(tmp_path / "unbroken", {"init": "toy"})
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        at_step(patch, 2, lambda rate: os.kill(os.getpid(), signal.SIGINT) or rate)
+        toy.train(tmp_path / "run", {"init": "toy"})
+
+    renewed = toy.train(tmp_path / "renewed", {"options.refined": True})
+    folder.save_model(folder.BUNDLED / "toy", renewed)
+    resumed = toy.train(tmp_path / "run", {"init": "toy"})
+    assert (resumed.checksum(), resumed.note) == (unbroken.checksum(), unbroken.note)
+
+
 def test_a_diverged_run_stops_and_keeps_its_last_good_checkpoint(tmp_path, monkeypatch):
     at_step(monkeypatch, 8, lambda rate: np.inf)
     with pytest.raises(InputError, match=r"diverged at step 10 \(the checkpoint of step 6 is kept"):
@@ -105,8 +121,8 @@ def test_a_workdir_serves_one_run_only(tmp_path, monkeypatch):
         path.write_bytes(b"")
     with pytest.raises(InputError, match="12 is damaged"):
         toy.train(tmp_path)
-    (tmp_path / "run.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(InputError, match="format 2"):
+    (tmp_path / "run.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(InputError, match=r"newer OctaFlow \(format 99"):
         toy.train(tmp_path)
     assert read_model(tmp_path).checksum() == first.checksum()
 
@@ -136,7 +152,7 @@ def test_a_scan_may_not_be_trained_and_validated_on(tmp_path):
 def test_a_later_stage_starts_from_the_selected_weights_and_freezes_some(tmp_path):
     stages = {
         "a": {"optimizer.muon": True},
-        "b": {"options.refined": True, "frozen": ("stem", "norm")},
+        "b": {"options.refined": True, "frozen": ("stem", "n*")},
     }
     last = toy.train(tmp_path, {"stages": stages}).tensors()
     first = read_model(tmp_path / "a").tensors()

@@ -1,4 +1,4 @@
-"""Suits glibc's allocator to XLA's CPU back end. Other C libraries are left as they are."""
+"""Suits glibc's allocator to work on large arrays. Other C libraries are left as they are."""
 
 import ctypes
 import platform
@@ -10,7 +10,7 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # From malloc.h.
 def keep_working_memory() -> None:
     """Reuses blocks of up to 64 MB, twice the usual limit and enough for the bundled models.
 
-    XLA allocates its working memory at every call, and fresh pages cost a sixth of a prediction.
+    Fresh pages would take a sixth of a prediction's time, and an eighth of a measurement's.
     Keeping larger blocks would fragment the heap.
     """
     if _GLIBC:
