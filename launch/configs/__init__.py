@@ -23,7 +23,8 @@ CONFIGS = {
     "faz_reduced": ("segmentation", "The same, narrow and short"),
     "artery_vein": ("segmentation", "Arteries and veins, on generated scans or your own"),
     "retina_base": ("retina", "The start of the bundled retinal model"),
-    "retina": ("retina", "The bundled retinal model, with --init from retina_base"),
+    "retina": ("retina", "Its second run, with --init from retina_base"),
+    "retina_final": ("retina", "Its last run, with --init from retina"),
     "retina_finetune": ("retina", "Adapt the bundled retinal model to labels of your own"),
 }
 """Each config's module, and what it is for."""

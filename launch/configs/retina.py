@@ -1,12 +1,6 @@
-"""The bundled `retina` model: `retina_base` without the real FAZ scans, then `retina` with them.
+"""The bundled `retina` model, in three runs, and its fine-tuning.
 
-    octaflow train --config retina_base --workdir runs/base \\
-        --data rossa=ROSSA/train --data synthetic=SYNTHETIC
-    octaflow train --config retina --init runs/base --workdir runs/retina \\
-        --data rossa=ROSSA/train --data synthetic=SYNTHETIC --data faz=FAZ
-
-To cross-validate the FAZ, repeat the second with `--set data.faz.fold=K` for K in 0…3. Scores and
-times are in the model card, octaflow_jax/inference/bundled/retina/README.md.
+The model card, octaflow_jax/inference/bundled/retina/README.md, has the commands, times and scores.
 """
 
 import dataclasses
@@ -66,6 +60,52 @@ def retina() -> Config:
         checkpoints=1,
         note="Learned from ROSSA, synthetic scans and 16 real FAZ scans. Capillaries are learned "
         "from synthetic scans alone and are not validated on real ones. For research use.",
+    )
+
+
+def retina_final() -> Config:
+    """Adds the full-resolution stage, and trains it alone, with the rest, and alone again.
+
+    It leans to the ROSSA scans that were labelled by hand, and to scans that miss the fovea.
+    """
+    before = retina()
+    data = dict(before.data)
+    rossa = dataclasses.replace(data.pop("rossa"), validation=0)
+    no_fovea = dataclasses.replace(
+        data["generated"], count=100, seed=1, options=(("fovea", False),)
+    )
+    alone = {
+        "options.detail": 8,
+        "frozen": ("down*", "fusion*", "up*", "head"),
+        "task.faz_weight": 0.0,
+        "optimizer.rate": 5e-3,
+        "validations": 1,
+    }
+    others = dict.fromkeys(("with_sam", "generated", "no_fovea", "faz"), 0.0)
+    exact = {"weights": {"by_hand": 0.6, "synthetic": 0.4, **others}}
+    return dataclasses.replace(
+        before,
+        task=Retina(centred=0.6, varied=0.15, faz_weight=0.5),
+        data={"by_hand": rossa, "with_sam": rossa, "no_fovea": no_fovea, **data},
+        weights={
+            "by_hand": 0.34,
+            "with_sam": 0.1,
+            "synthetic": 0.24,
+            "generated": 0.1,
+            "no_fovea": 0.1,
+            "faz": 0.12,
+        },
+        optimizer=dataclasses.replace(before.optimizer, rate=3e-4),
+        batch_size=4,
+        steps=1600,
+        validations=4,
+        checkpoints=4,
+        precision="float32",
+        stages={
+            "detail": alone | {"task.crop": (128, 128), "steps": 2000},
+            "whole": {"options.detail": 8},
+            "walls": alone | exact | {"task.varied": 0.03, "batch_size": 2, "steps": 1500},
+        },
     )
 
 

@@ -45,6 +45,10 @@ def starting_variables(
             raise InputError(
                 f"cannot freeze {part!r}; choose from {', '.join(variables['params'])}"
             )
+    if all(
+        any(lies_in(path, part) for part in config.frozen) for path in flat(variables["params"])
+    ):
+        raise InputError(f"frozen is {config.frozen}, which leaves nothing to train")
     if len(given) < len(wanted):
         variables = _fresh(network, shape, key)
     return jax.device_get(merged(variables, given))

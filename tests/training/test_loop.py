@@ -131,6 +131,7 @@ def test_a_workdir_serves_one_run_only(tmp_path, monkeypatch):
     ("changes", "message"),
     [
         ({"select": "min:dice"}, "the validation split has abs_rel"),
+        ({"frozen": ("*",)}, "nothing to train"),
         ({"frozen": ("stme",)}, "cannot freeze 'stme'"),
         ({"task.crop": (16, 20)}, "multiple of 8"),
         ({"encoder": "swin"}, "no ImageNet encoder"),
