@@ -36,9 +36,12 @@ def contests(accelerator: bool) -> list[Contest]:
 def _contest(work: str, name: str, precision: str, shape: tuple[int, ...]) -> Contest:
     contenders = {"OctaFlow-JAX": functools.partial(_make, "jax", work, name, precision, shape)}
     has_peer = name == "octaflow" or (name, shape) == ("cortex", PAPER)
+    has_peer |= work == "predict" and name in ("octanet", "faznet")
     if has_peer and importlib.util.find_spec("torch"):
         for mode in ("float32",) if precision == "float32" else ("autocast", "compiled"):
-            contenders[f"PyTorch {mode}"] = functools.partial(_make, "torch", work, mode, shape)
+            contenders[f"PyTorch {mode}"] = functools.partial(
+                _make, "torch", work, name, mode, shape
+            )
     return Contest(f"{name} {work} {precision} {'x'.join(map(str, shape))}", contenders)
 
 
