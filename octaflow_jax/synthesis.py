@@ -87,9 +87,10 @@ def _fill(
     record = json.loads(json.dumps({"version": RECORD_VERSION, **settings}, default=str))
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: is a file; the output must be a folder")
-    earlier = io.read_stored(out / RECORD, RECORD_VERSION, key="version", remedy="use a new folder")
-    if out.exists() and io.list_images(out) and earlier != record:
-        raise InputError(f"{out}: holds images from other settings or sources; use a new folder")
+    if out.exists() and io.list_images(out):
+        remedy = "use a new folder"
+        if io.read_stored(out / RECORD, RECORD_VERSION, key="version", remedy=remedy) != record:
+            raise InputError(f"{out}: holds images from other settings or sources; {remedy}")
     io.write_json(out / RECORD, record)
     results = parallel_map(functools.partial(_write, out, dataset), entries)
     faults = list(tqdm.tqdm(results, total=len(entries), unit="scan", disable=None))

@@ -41,11 +41,8 @@ def resolved(path: PathLike) -> pathlib.Path:
 
 
 def file_digest(path: pathlib.Path) -> str:
-    digest = hashlib.sha256()
     with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def cache_folder() -> pathlib.Path:
