@@ -24,7 +24,8 @@ CONFIGS = {
     "artery_vein": ("segmentation", "Arteries and veins, on generated scans or your own"),
     "retina_base": ("retina", "The start of the bundled retinal model"),
     "retina": ("retina", "Its second run, with --init from retina_base"),
-    "retina_final": ("retina", "Its last run, with --init from retina"),
+    "retina_final": ("retina", "Its third run, with --init from retina"),
+    "retina_capillaries": ("retina", "Its last run, with --init from retina_final"),
     "retina_finetune": ("retina", "Adapt the bundled retinal model to labels of your own"),
 }
 """Each config's module, and what it is for."""

@@ -1,4 +1,4 @@
-"""The bundled `retina` model, in three runs, and its fine-tuning.
+"""The bundled `retina` model, in four runs, and its fine-tuning.
 
 The model card, octaflow_jax/inference/bundled/retina/README.md, has the commands, times and scores.
 """
@@ -106,6 +106,29 @@ def retina_final() -> Config:
             "whole": {"options.detail": 8},
             "walls": alone | exact | {"task.varied": 0.03, "batch_size": 2, "steps": 1500},
         },
+    )
+
+
+def retina_capillaries() -> Config:
+    """Learns Kreitner's scans at their own pixel places, and holds unlabelled outputs steady."""
+    before = retina_final()
+    return dataclasses.replace(
+        before,
+        task=Retina(varied=0.1, faz_weight=0.5, even=True, retain=True),
+        weights={
+            "by_hand": 0.26,
+            "with_sam": 0.1,
+            "synthetic": 0.48,
+            "generated": 0.06,
+            "no_fovea": 0.06,
+            "faz": 0.04,
+        },
+        options={},
+        optimizer=dataclasses.replace(before.optimizer, rate=7e-4, warmup=0.02),
+        steps=4500,
+        validations=15,
+        checkpoints=15,
+        stages={},
     )
 
 

@@ -54,16 +54,23 @@ class Flow(Task):
     brightness: float = 0.1
     intensity: float = 0.0
 
+    @property
+    def retained(self) -> tuple[str, ...]:
+        return ("vessels",) if self.vessel_weight else ()
+
     def prepare(self, example: Example) -> Arrays:
         if self.label not in example:
             raise InputError(f"{example['name']}: a flow model needs an `{self.label}` label")
         speed = example["odt"] / np.float32(1000) if self.label == "odt" else example["speed"]
         arrays = {"image": example["image"], "speed": speed, "valid": example["valid"]}
+        vessels = example.get("vessels", example.get("own_vessels"))
         if self.vessel_weight:
-            arrays["vessels"] = example.get("vessels", np.zeros_like(example["valid"]))
+            arrays["vessels"] = (
+                np.zeros_like(example["valid"]) if vessels is None else vessels > 0.5
+            )
         if self.protocol == "published":
             arrays = {k: v[PUBLISHED_CROP] for k, v in arrays.items()}
-        return arrays | {"has_vessels": np.bool_("vessels" in example)}
+        return arrays | {"has_vessels": np.bool_(vessels is not None)}
 
     def augment(self, key: jax.Array, arrays: Arrays) -> Arrays:
         keys = jax.random.split(key, 4)

@@ -8,20 +8,25 @@ from octaflow_jax.tasks import augmentation
 from octaflow_jax.tasks.task import Arrays
 
 
-def vary(key: jax.Array, arrays: Arrays, heads: tuple[str, ...], share: ArrayLike) -> Arrays:
+def vary(
+    key: jax.Array, arrays: Arrays, heads: tuple[str, ...], share: ArrayLike, grid: ArrayLike = 1
+) -> Arrays:
     """Moves an example and renders it anew, each with the chance `share`; else varies it slightly.
 
     The labels `heads` become float32: fractions at their edges, and negative where unknown.
+    A slight variation shifts by multiples of `grid` pixels.
     """
     keys = jax.random.split(key, 4)
     moved, rendered = jax.random.uniform(keys[0], (2,)) < share
-    arrays = _move(keys[1], arrays, heads, moved)
+    arrays = _move(keys[1], arrays, heads, moved, grid)
     image = jnp.where(rendered, _render(keys[2], arrays["image"]), arrays["image"])
     strength = jnp.where(rendered, 0.7, 0.15)
     return arrays | {"image": augmentation.vary_intensity(keys[3], image, strength)}
 
 
-def _move(key: jax.Array, arrays: Arrays, heads: tuple[str, ...], far: jax.Array) -> Arrays:
+def _move(
+    key: jax.Array, arrays: Arrays, heads: tuple[str, ...], far: jax.Array, grid: ArrayLike
+) -> Arrays:
     """Turns, mirrors, zooms and shifts if `far`. Otherwise shifts by a few whole pixels.
 
     That blurs nothing, and keeps the fraction of a pixel by which labels lie off their scans.
@@ -33,7 +38,8 @@ def _move(key: jax.Array, arrays: Arrays, heads: tuple[str, ...], far: jax.Array
     matrix = augmentation.rotation(degrees) * step * 1.15 ** (aspect * jnp.array([1, -1]))
     matrix *= jnp.array([1, jnp.where(mirror < 0, -1, 1)])
     reach = size * (jnp.maximum(1 - step, 0) / 2 + 0.08)
-    shift = jnp.where(far, jnp.stack(place) * reach, jnp.round(4 * jnp.stack(place)))
+    near = grid * jnp.round(4 / grid * jnp.stack(place))
+    shift = jnp.where(far, jnp.stack(place) * reach, near)
     unknown = {f"{head}_unknown": arrays[head] < 0 for head in heads}
     known = {head: jnp.maximum(arrays[head], 0) for head in heads}
     arrays = augmentation.warp(

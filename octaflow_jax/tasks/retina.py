@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from octaflow_jax.tasks import other_devices
-from octaflow_jax.tasks.segmentation import UNKNOWN, Segmentation
+from octaflow_jax.tasks.segmentation import UNKNOWN, Segmentation, resized
 from octaflow_jax.tasks.task import Arrays, Example, window
 
 
@@ -27,6 +27,10 @@ class Retina(Segmentation):
             their having artery labels too. Widths then follow the other data sets' labels.
         faz_weight: Of the FAZ's term of the loss.
         centred: The chance that a crop is placed on the FAZ, where a scan has its label.
+        even: Whether a scan with a label of all vessels, unless generated, is cut and shifted by
+            even numbers of pixels. Kreitner's scans come from a network that draws odd and even
+            pixels differently, which is learned only where they keep their places.
+        retain: Whether the starting model's probabilities stand in for labels that stay unknown.
     """
 
     name: ClassVar[str] = "retina"
@@ -42,6 +46,12 @@ class Retina(Segmentation):
     generated_weight: float = 0.3
     faz_weight: float = 1.0
     centred: float = 0.0
+    even: bool = False
+    retain: bool = False
+
+    @property
+    def retained(self) -> tuple[str, ...]:
+        return self.heads if self.retain else ()
 
     def labels(self, example: Example) -> Arrays:
         shape = example["valid"].shape
@@ -64,15 +74,24 @@ class Retina(Segmentation):
         for head in {"large_vessels", "vessels"} & set(self.heads):
             if "arteries" in example or head not in example:
                 arrays[f"{head}_weight"] = np.float32(self.generated_weight)
-        return arrays | {"varied": np.float32(self.varied if plentiful else self.varied_faz)}
+        for head in self.retained:
+            label = arrays[head] = arrays[head].astype(np.float16)
+            if (own := example.get(f"own_{head}")) is not None:
+                np.copyto(label, resized(own, label.shape).clip(0, 1), where=label == UNKNOWN)
+        even = self.even and "vessels" in example and "arteries" not in example
+        return arrays | {
+            "varied": np.float32(self.varied if plentiful else self.varied_faz),
+            "grid": np.int32(2 if even else 1),
+        }
 
     def cut(self, arrays: Arrays, rng: np.random.Generator) -> Arrays:
         faz = np.nonzero(arrays["faz"] > 0) if self.centred else ((),)
-        if not len(faz[0]) or rng.random() >= self.centred:
-            return super().cut(arrays, rng)
-        corner = np.mean(faz, 1) - np.multiply(self.crop, rng.uniform(0.35, 0.65, 2))
         room = np.maximum(np.subtract(arrays["valid"].shape, self.crop), 0)
-        top, left = np.clip(corner, 0, room).astype(int)
+        if len(faz[0]) and rng.random() < self.centred:
+            corner = np.mean(faz, 1) - np.multiply(self.crop, rng.uniform(0.35, 0.65, 2))
+        else:
+            corner = rng.integers(room + 1)
+        top, left = np.clip(corner, 0, room).astype(int) // arrays["grid"] * arrays["grid"]
         return window(arrays, (top, left), self.crop)
 
     def loss(self, sums: Arrays) -> Arrays:
@@ -81,7 +100,7 @@ class Retina(Segmentation):
 
     def augment(self, key: jax.Array, arrays: Arrays) -> Arrays:
         keys = jax.random.split(key, 3)
-        arrays = other_devices.vary(keys[0], arrays, self.heads, arrays["varied"])
+        arrays = other_devices.vary(keys[0], arrays, self.heads, arrays["varied"], arrays["grid"])
         chance, level, spread = jax.random.uniform(keys[1], (3,))
         noise = 200 * level**3 + 14 * spread * jax.random.normal(keys[2], arrays["image"].shape)
         empty = {"image": jnp.clip(noise, 0, 255)} | dict.fromkeys(self.heads, 0)

@@ -148,7 +148,7 @@ class Segmentation(Task):
         label, predicted, error = np.zeros((3, *valid.shape, 3), np.uint8)
         for head in (name for name in MASKS if name in masks):
             # A prediction at the scan's own size is drawn at the size that was prepared.
-            mask = _resized(masks[head], valid.shape) & valid
+            mask = resized(masks[head], valid.shape) & valid
             predicted[mask] = _COLOURS[head]
             if head in whole:
                 truth = (arrays[head] > 0) & valid
@@ -172,7 +172,7 @@ class Segmentation(Task):
         return labelled
 
 
-def _resized(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def resized(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """An image by cubic interpolation; a mask or label by the value that covers most of a pixel."""
     from PIL import Image
 
@@ -192,7 +192,7 @@ def _resized(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def _resampled(arrays: Arrays, scale: tuple[int, int] | None) -> Arrays:
     shape = np.array(arrays["valid"].shape)
     zoom = np.clip(shape.min(), *scale) / shape.min() if scale else 1
-    return {k: _resized(v, tuple(round(zoom * side) for side in shape)) for k, v in arrays.items()}
+    return {k: resized(v, tuple(round(zoom * side) for side in shape)) for k, v in arrays.items()}
 
 
 def _binned_auc(probability: jax.Array, label: jax.Array, valid: jax.Array) -> jax.Array:

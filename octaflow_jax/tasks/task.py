@@ -41,6 +41,11 @@ class Task:
 
     crop: tuple[int, int] = (256, 256)
 
+    @property
+    def retained(self) -> tuple[str, ...]:
+        """The starting model's maps that an example gets, as `own_<name>`, in place of a label."""
+        return ()
+
     def prepare(self, example: Example) -> Arrays:
         """The arrays that the other methods need of one whole scan. The loop caches them.
 

@@ -26,7 +26,7 @@ from octaflow_jax.training.batches import Source
 from octaflow_jax.training.config import Config
 from octaflow_jax.training.loop import Run, Selected
 from octaflow_jax.training.overrides import flatten, override
-from octaflow_jax.training.retention import WithOwnVessels
+from octaflow_jax.training.retention import WithOwnMaps
 
 
 def train_stages(
@@ -66,8 +66,9 @@ def train_stages(
         config = dataclasses.replace(config, network=start.network, options=options, note=note)
         seen, variables = seen | start.seen, start.variables
         settings["init_checksum"] = checksum
-        if getattr(config.task, "vessel_weight", 0) and "vessels" in (teacher := Model(start)).maps:
-            train = {name: WithOwnVessels(source, teacher) for name, source in train.items()}
+        teacher = Model(start)
+        if names := [name for name in config.task.retained if name in teacher.maps]:
+            train = {name: WithOwnMaps(source, teacher, names) for name, source in train.items()}
     stages = {name: override(config, changes) for name, changes in config.stages.items()}
     stages = stages or {"": config}
 

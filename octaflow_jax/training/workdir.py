@@ -80,6 +80,8 @@ def _has_weights(workdir: pathlib.Path) -> bool:
 
 
 def _check_same(workdir: pathlib.Path, recorded: dict[str, Any], settings: dict[str, Any]) -> None:
+    """A field of the task that is newer than the run was off in it."""
+    recorded = {k: v for k, v in settings.items() if k.startswith("task.") and not v} | recorded
     conflicts = [
         f"{path} was {recorded.get(path)!r} and is now {settings.get(path)!r}"
         for path in recorded | settings

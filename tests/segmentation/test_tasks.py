@@ -127,3 +127,29 @@ def test_centred_crops_hold_the_faz():
     task = tasks.build("retina", scale=None, crop=(26, 26), centred=1.0)
     arrays, rng = task.prepare(example(faz=DISC)), np.random.default_rng(0)
     assert {int(task.cut(arrays, rng)["faz"].sum()) for _ in range(20)} == {DISC.sum()}
+
+
+def test_the_starting_models_probabilities_fill_only_unknown_labels():
+    task = tasks.build("retina", scale=(16, 24), retain=True)
+    own = {f"own_{head}": np.full((48, 48), 0.75, np.float16) for head in ("vessels", "faz")}
+    batch = batch_of(task, example(large_vessels=BAR) | own, example(faz=DISC))
+    assert set(np.unique(batch["large_vessels"][0])) == {0, 1}
+    assert (batch["vessels"][0, 19, 12], batch["vessels"][0, 5, 12]) == (1, 0.75)
+    assert (batch["faz"][0, 12, 12], batch["faz"][0, 1, 1], batch["vessels"][1, 1, 1]) == (
+        0.75,
+        0,
+        -1,
+    )
+    _, slopes = loss_of(task, batch)(dict.fromkeys(task.heads, np.full((2, 24, 24), np.log(3))))
+    assert slopes["vessels"][0, 5, 12] == pytest.approx(0, abs=1e-9)
+    assert slopes["vessels"][0, 19, 12] < 0
+
+
+@pytest.mark.parametrize(("head", "parities"), [("vessels", {0}), ("large_vessels", {0, 1})])
+def test_only_scans_with_capillary_labels_keep_their_pixels_parity(head, parities):
+    task = tasks.build("retina", scale=None, crop=(40, 40), varied=0.0, empty=0.0, even=True)
+    arrays = task.prepare(example(**{head: (ROWS == 24) & (COLUMNS == 22)}))
+    rng, augment = np.random.default_rng(0), jax.jit(task.augment)
+    labels = (augment(jax.random.key(i), task.cut(arrays, rng))[head] for i in range(12))
+    places = np.concatenate([np.argwhere(label > 0.5) for label in labels])
+    assert set(places.ravel() % 2) == parities and len(np.unique(places, axis=0)) > 5

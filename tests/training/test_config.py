@@ -13,7 +13,7 @@ from octaflow_jax.training.batches import Batches, Prepared
 from octaflow_jax.training.config import Config, Optimizer
 from octaflow_jax.training.optimizer import learning_rate, transformation
 from octaflow_jax.training.overrides import flatten, override
-from octaflow_jax.training.retention import WithOwnVessels
+from octaflow_jax.training.retention import WithOwnMaps
 from tests.training.toy import Pairs
 
 CONFIG = Config(Flow(), stages={"fine": {"steps": 5}})
@@ -84,9 +84,12 @@ def test_only_scans_without_a_vessel_mask_get_the_starting_models():
 
     scans = Pairs(0, [8, 8])
     scans[1]["vessels"] = scans[1]["valid"]
-    source = WithOwnVessels(scans, Start())
-    np.testing.assert_array_equal(source[0]["vessels"], scans[0]["image"] > 127.5)
-    assert source[1]["vessels"] is scans[1]["valid"] and len(source) == 2
+    task = Flow(vessel_weight=1.0)
+    source = WithOwnMaps(scans, Start(), list(task.retained))
+    own, given = task.prepare(source[0]), task.prepare(source[1])
+    np.testing.assert_array_equal(own["vessels"], scans[0]["image"] > 127.5)
+    np.testing.assert_array_equal(given["vessels"], scans[1]["valid"])
+    assert own["has_vessels"] and len(source) == 2
 
 
 def test_sets_are_drawn_in_their_shares_and_each_pass_is_a_new_shuffle():

@@ -93,6 +93,16 @@ def test_a_run_resumes_after_its_bundled_start_was_renewed(tmp_path, monkeypatch
     assert (resumed.checksum(), resumed.note) == (unbroken.checksum(), unbroken.note)
 
 
+def test_a_run_that_predates_a_field_of_the_task_resumes_with_it_off(tmp_path):
+    first = toy.train(tmp_path)
+    record = json.loads((tmp_path / "run.json").read_text())
+    del record["settings"]["task.vertical_flip"]
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    with pytest.raises(InputError, match=r"task\.vertical_flip was None and is now True"):
+        toy.train(tmp_path, {"task.vertical_flip": True})
+    assert toy.train(tmp_path).checksum() == first.checksum()
+
+
 def test_a_diverged_run_stops_and_keeps_its_last_good_checkpoint(tmp_path, monkeypatch):
     at_step(monkeypatch, 8, lambda rate: np.inf)
     with pytest.raises(InputError, match=r"diverged at step 10 \(the checkpoint of step 6 is kept"):
