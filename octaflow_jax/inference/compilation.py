@@ -67,7 +67,7 @@ _NO_TRITON = {"xla_gpu_enable_triton_gemm": False}
 def options(training: bool = False) -> dict[str, Any]:
     """The compiler options for this back end, if this release of XLA knows them."""
     by_backend: dict[str, dict[str, Any]] = {
-        "cpu": _LEAST_MEMORY if training else _PRODUCTS_ONLY,
+        "cpu": _LEAST_MEMORY | ({} if training else _PRODUCTS_ONLY),
         "gpu": _NO_TRITON,
     }
     chosen = by_backend.get(jax.default_backend(), {})

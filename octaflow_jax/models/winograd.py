@@ -23,8 +23,11 @@ _POINTS = {2: (0, 1, -1), 4: (0, 1, -1, 2, -2)}
 def pays(shape: tuple[int, ...], features: int) -> bool:
     """Whether the saved products outweigh the transforms and their compiling, for such an input."""
     _, height, width, channels = shape
-    large = height * width > 64 * 64 and channels * features >= 64 * 64
-    return min(channels, features) >= (32 if large else 96)
+    if height * width <= 64 * 64:
+        return min(channels, features) >= 96
+    if channels >= 128:
+        return features >= 16
+    return min(channels, features) >= 32 and channels * features >= 64 * 64
 
 
 def _matrices(tile: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
