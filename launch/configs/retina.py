@@ -112,20 +112,25 @@ def retina_final() -> Config:
 def retina_capillaries() -> Config:
     """Learns Kreitner's scans at their own pixel places, and holds unlabelled outputs steady."""
     before = retina_final()
+    fresh = {
+        name: dataclasses.replace(before.data[name], count=400, seed=seed)
+        for name, seed in (("generated", 2), ("no_fovea", 3))
+    }
     return dataclasses.replace(
         before,
-        task=Retina(varied=0.1, faz_weight=0.5, even=True, retain=True),
+        task=Retina(varied=0.1, faz_weight=0.5, even=0.8, retain=True),
+        data={**before.data, **fresh},
         weights={
-            "by_hand": 0.26,
+            "by_hand": 0.24,
             "with_sam": 0.1,
-            "synthetic": 0.48,
-            "generated": 0.06,
-            "no_fovea": 0.06,
+            "synthetic": 0.47,
+            "generated": 0.07,
+            "no_fovea": 0.08,
             "faz": 0.04,
         },
         options={},
         optimizer=dataclasses.replace(before.optimizer, rate=7e-4, warmup=0.02),
-        steps=4500,
+        steps=5100,
         validations=15,
         checkpoints=15,
         stages={},

@@ -27,9 +27,10 @@ class Retina(Segmentation):
             their having artery labels too. Widths then follow the other data sets' labels.
         faz_weight: Of the FAZ's term of the loss.
         centred: The chance that a crop is placed on the FAZ, where a scan has its label.
-        even: Whether a scan with a label of all vessels, unless generated, is cut and shifted by
-            even numbers of pixels. Kreitner's scans come from a network that draws odd and even
-            pixels differently, which is learned only where they keep their places.
+        even: The chance that a scan with a label of all vessels, unless generated, is cut and
+            shifted by even numbers of pixels. Kreitner's scans come from a network that draws odd
+            and even pixels differently, which is learned only if they mostly keep their places.
+            At 1, the model comes to rely on that, and fails on a scan that is shifted by a pixel.
         retain: Whether the starting model's probabilities stand in for labels that stay unknown.
     """
 
@@ -46,7 +47,7 @@ class Retina(Segmentation):
     generated_weight: float = 0.3
     faz_weight: float = 1.0
     centred: float = 0.0
-    even: bool = False
+    even: float = 0.0
     retain: bool = False
 
     @property
@@ -91,8 +92,9 @@ class Retina(Segmentation):
             corner = np.mean(faz, 1) - np.multiply(self.crop, rng.uniform(0.35, 0.65, 2))
         else:
             corner = rng.integers(room + 1)
-        top, left = np.clip(corner, 0, room).astype(int) // arrays["grid"] * arrays["grid"]
-        return window(arrays, (top, left), self.crop)
+        grid = np.int32(2 if arrays["grid"] > 1 and rng.random() < self.even else 1)
+        top, left = np.clip(corner, 0, room).astype(int) // grid * grid
+        return window(arrays | {"grid": grid}, (top, left), self.crop)
 
     def loss(self, sums: Arrays) -> Arrays:
         terms = super().loss(sums)

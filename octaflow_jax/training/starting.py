@@ -10,7 +10,7 @@ from octaflow_jax.errors import InputError
 from octaflow_jax.inference import pretrained
 from octaflow_jax.models.network import Network
 from octaflow_jax.training.config import Config
-from octaflow_jax.training.steps import Tree, flat, lies_in, merged
+from octaflow_jax.training.steps import Tree, flat, lies_in, merged, without
 
 
 def build_network(config: Config) -> Network:
@@ -45,9 +45,7 @@ def starting_variables(
             raise InputError(
                 f"cannot freeze {part!r}; choose from {', '.join(variables['params'])}"
             )
-    if all(
-        any(lies_in(path, part) for part in config.frozen) for path in flat(variables["params"])
-    ):
+    if not without(variables["params"], config.frozen):
         raise InputError(f"frozen is {config.frozen}, which leaves nothing to train")
     if len(given) < len(wanted):
         variables = _fresh(network, shape, key)

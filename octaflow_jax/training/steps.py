@@ -47,9 +47,7 @@ class Learner:
         return state | ({"average": variables} if self.optimizer.average else {})
 
     def trainable(self, tree: Tree) -> Tree:
-        """A collection of variables without its frozen parts."""
-        kept = {k: v for k, v in flat(tree).items() if not any(lies_in(k, p) for p in self.frozen)}
-        return traverse_util.unflatten_dict(kept, sep="/")
+        return without(tree, self.frozen)
 
     def gradients(
         self, variables: Tree, batch: Arrays, key: jax.Array
@@ -153,6 +151,12 @@ def flat(tree: Tree) -> Tree:
 def lies_in(path: str, part: str) -> bool:
     """Whether a tensor belongs to a part of the network, in whose path `*` is any text."""
     return fnmatch.fnmatchcase(f"{path}/", f"{part}/*")
+
+
+def without(tree: Tree, parts: tuple[str, ...]) -> Tree:
+    """A collection of variables without these parts of the network."""
+    kept = {k: v for k, v in flat(tree).items() if not any(lies_in(k, part) for part in parts)}
+    return traverse_util.unflatten_dict(kept, sep="/")
 
 
 def merged(tree: Tree, changes: Tree) -> Tree:

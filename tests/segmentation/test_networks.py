@@ -73,6 +73,22 @@ def test_parameter_counts_are_the_published_ones():
     assert count(shapes(models.build("faznet"), IMAGES)["params"]) == 26_273_732
 
 
+@pytest.mark.parametrize(
+    ("name", "parameters", "gflop"), [("octanet", 73_926_484, 140), ("faznet", 26_273_732, 529)]
+)
+def test_the_speed_baselines_do_the_published_work(name, parameters, gflop):
+    torch = pytest.importorskip("torch")
+    from torch.utils.flop_counter import FlopCounterMode
+
+    from benchmarks.torch_retinal import NETWORKS
+
+    with torch.device("meta"), FlopCounterMode(display=False) as counter:
+        network = NETWORKS[name]().eval()
+        assert network(torch.zeros(1, 304, 304)).shape == (1, 304, 304)
+    assert sum(tensor.numel() for tensor in network.parameters()) == parameters
+    assert round(counter.get_total_flops() / 1e9) == gflop
+
+
 @pytest.mark.parametrize("groups", [1, 2])
 def test_split_attention_matches_numpy(groups):
     x = np.random.default_rng(2).normal(size=(2, 5, 6, 8)).astype(np.float32)

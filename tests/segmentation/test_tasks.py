@@ -147,7 +147,7 @@ def test_the_starting_models_probabilities_fill_only_unknown_labels():
 
 @pytest.mark.parametrize(("head", "parities"), [("vessels", {0}), ("large_vessels", {0, 1})])
 def test_only_scans_with_capillary_labels_keep_their_pixels_parity(head, parities):
-    task = tasks.build("retina", scale=None, crop=(40, 40), varied=0.0, empty=0.0, even=True)
+    task = tasks.build("retina", scale=None, crop=(40, 40), varied=0.0, empty=0.0, even=1.0)
     arrays = task.prepare(example(**{head: (ROWS == 24) & (COLUMNS == 22)}))
     rng, augment = np.random.default_rng(0), jax.jit(task.augment)
     labels = (augment(jax.random.key(i), task.cut(arrays, rng))[head] for i in range(12))
