@@ -36,7 +36,7 @@ def forward(name: str, precision: str, shape: tuple[int, int, int]) -> Workload:
     inputs = jax.device_put((saved.variables, RNG.uniform(0, 255, shape).astype(np.float32)))
     start = time.perf_counter()
     apply = jax.jit(lambda variables, images: network.apply(variables, images)[network.maps[0]])
-    compiled = apply.lower(*inputs).compile(compilation.options())
+    compiled = apply.lower(*inputs).compile(compilation.options(large_maps=network.large_maps))
     seconds = time.perf_counter() - start
     return Workload(lambda: compiled(*inputs).block_until_ready(), _peak_bytes, seconds)
 

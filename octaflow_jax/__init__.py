@@ -8,7 +8,7 @@ import pathlib
 
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # In a checkout, `datasets/` and `launch/` lie beside this package; a wheel holds them inside it.
 _checkout = pathlib.Path(__file__).parents[1]

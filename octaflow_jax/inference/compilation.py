@@ -64,10 +64,11 @@ _NO_TRITON = {"xla_gpu_enable_triton_gemm": False}
 
 
 @functools.cache
-def options(training: bool = False) -> dict[str, Any]:
+def options(training: bool = False, large_maps: bool = False) -> dict[str, Any]:
     """The compiler options for this back end, if this release of XLA knows them."""
+    predicting = _PRODUCTS_ONLY | (_LEAST_MEMORY if large_maps else {})
     by_backend: dict[str, dict[str, Any]] = {
-        "cpu": _LEAST_MEMORY | ({} if training else _PRODUCTS_ONLY),
+        "cpu": _LEAST_MEMORY if training else predicting,
         "gpu": _NO_TRITON,
     }
     chosen = by_backend.get(jax.default_backend(), {})

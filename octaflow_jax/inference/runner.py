@@ -45,7 +45,8 @@ class Runner:
             variables = self._placed[device]
             if tile.shape not in self._by_shape:
                 call = self._trace(variables, tile).call
-                self._by_shape[tile.shape] = jax.jit(call, compiler_options=compilation.options())
+                options = compilation.options(large_maps=self._network.large_maps)
+                self._by_shape[tile.shape] = jax.jit(call, compiler_options=options)
             return jax.device_get(self._by_shape[tile.shape](variables, tile)[0])
         finally:
             self._free.put(device)

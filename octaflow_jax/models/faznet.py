@@ -1,6 +1,7 @@
 """The voting-gate FAZ network, from VAFF-Net (Hao et al., IEEE TMI 2022)."""
 
 import functools
+from typing import ClassVar
 
 import flax.linen as nn
 import jax
@@ -44,6 +45,8 @@ class FazNet(Network):
             inner, deep and superficial complex.
         scale: See `Geometry`.
     """
+
+    large_maps: ClassVar[bool] = True
 
     width: int = 64
     depths: tuple[int, ...] = (3, 4, 6, 3)

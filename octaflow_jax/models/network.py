@@ -4,7 +4,7 @@ Shapes: B images of H rows and W columns; feature maps are [B, H, W, C].
 """
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
@@ -48,6 +48,10 @@ class Network(nn.Module):
         dtype: The precision of matrix products. Parameters are always float32.
         remat: Whether the backward pass recomputes activations instead of storing them.
     """
+
+    large_maps: ClassVar[bool] = False
+    """Whether it has wide layers at full resolution, whose page faults on the CPU cost more than
+    running layers side by side gains."""
 
     dtype: DTypeLike = jnp.float32
     remat: bool = False

@@ -1,7 +1,7 @@
 """OCTA-Net, the two-stage vessel network of Ma et al. (IEEE TMI 2021)."""
 
 import functools
-from typing import Literal
+from typing import ClassVar, Literal
 
 import flax.linen as nn
 import jax
@@ -90,6 +90,8 @@ class OctaNet(Network):
         head: What the labels show: `vessels` or `large_vessels`.
         scale: See `Geometry`.
     """
+
+    large_maps: ClassVar[bool] = True
 
     stage: Literal["coarse", "fine"] = "fine"
     width: int = 64
