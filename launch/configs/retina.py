@@ -128,7 +128,6 @@ def retina_capillaries() -> Config:
             "no_fovea": 0.08,
             "faz": 0.04,
         },
-        options={},
         optimizer=dataclasses.replace(before.optimizer, rate=7e-4, warmup=0.02),
         steps=5100,
         validations=15,
