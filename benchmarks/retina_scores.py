@@ -15,6 +15,7 @@ from octaflow_jax.datasets.description import DataSet
 from octaflow_jax.inference.model import Model
 from octaflow_jax.launch.configs.retina import retina_base
 from octaflow_jax.tasks.masks import to_masks
+from octaflow_jax.tasks.overlap import overlap_scores
 from octaflow_jax.tasks.retina import Retina
 from octaflow_jax.tasks.segmentation import resized
 from octaflow_jax.tasks.task import Arrays, Example
@@ -40,7 +41,7 @@ def predict(model: Model, image: np.ndarray, export: str = "") -> Arrays:
 
 
 def dice(a: np.ndarray, b: np.ndarray) -> float:
-    return 2 * (a & b).sum() / total if (total := a.sum() + b.sum()) else 1.0
+    return overlap_scores(a, b, np.ones_like(b))["dice"]
 
 
 def show(title: str, values: Iterable[float]) -> None:
@@ -50,8 +51,10 @@ def show(title: str, values: Iterable[float]) -> None:
 
 def labelled(
     model: Model, title: str, scans: list[Example], head: str, exports: Iterable[str]
-) -> None:
+) -> list[Arrays]:
+    """Prints the scores of `head`, and returns the masks of the unchanged scans."""
     maps = [predict(model, scan["image"]) for scan in scans]
+    plain = [to_masks(each) for each in maps]
     reports = [Retina().report(*pair) for pair in zip(maps, scans, strict=True)]
     for name in SHOWN:
         show(f"{title}, {name}", (report[name] for report in reports))
@@ -63,8 +66,9 @@ def labelled(
         )
         show(
             "  all vessels, against those of the unchanged scan",
-            (dice(a["vessels"], to_masks(b)["vessels"]) for a, b in zip(masks, maps, strict=True)),
+            (dice(a["vessels"], b["vessels"]) for a, b in zip(masks, plain, strict=True)),
         )
+    return plain
 
 
 def main(name: str, rossa: str, synthetic: str) -> None:
@@ -75,8 +79,8 @@ def main(name: str, rossa: str, synthetic: str) -> None:
 
     real = DataSet("masks", rossa, label="large_vessels", validation=0, in_memory=True)
     scans = list(loading.load(real).train)
-    labelled(model, "ROSSA", scans, "large_vessels", EXPORTS)
-    show("ROSSA, with a FAZ", (masks(s["image"])["faz"].any() for s in scans))
+    plain = labelled(model, "ROSSA", scans, "large_vessels", EXPORTS)
+    show("ROSSA, with a FAZ", (each["faz"].any() for each in plain))
     show("Their corners, with a FAZ", (masks(s["image"][:120, :120])["faz"].any() for s in scans))
 
     drawn = retina_base().data["synthetic"]

@@ -66,8 +66,9 @@ def train_stages(
         config = dataclasses.replace(config, network=start.network, options=options, note=note)
         seen, variables = seen | start.seen, start.variables
         settings["init_checksum"] = checksum
-        teacher = Model(start)
-        if names := [name for name in config.task.retained if name in teacher.maps]:
+        maps = models.build(start.network, **start.options).maps
+        if names := [name for name in config.task.retained if name in maps]:
+            teacher = Model(start)
             train = {name: WithOwnMaps(source, teacher, names) for name, source in train.items()}
     stages = {name: override(config, changes) for name, changes in config.stages.items()}
     stages = stages or {"": config}

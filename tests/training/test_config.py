@@ -89,7 +89,8 @@ def test_only_scans_without_a_vessel_mask_get_the_starting_models():
     own, given = task.prepare(source[0]), task.prepare(source[1])
     np.testing.assert_array_equal(own["vessels"], scans[0]["image"] > 127.5)
     np.testing.assert_array_equal(given["vessels"], scans[1]["valid"])
-    assert own["has_vessels"] and len(source) == 2
+    assert own["has_vessels"] and "own_vessels" not in source[1]
+    assert source[1]["vessels"] is scans[1]["valid"] and len(source) == 2
 
 
 def test_sets_are_drawn_in_their_shares_and_each_pass_is_a_new_shuffle():
